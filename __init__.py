@@ -1,0 +1,1 @@
+"""Anchorfuse: a tensor compiler."""

@@ -1,0 +1,1 @@
+"""Other libraries' spellings, on top of the public API."""

@@ -1,0 +1,1 @@
+"""What ops are: the input dialects, `core` and `kernel`."""

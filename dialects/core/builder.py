@@ -1,0 +1,242 @@
+"""Add `core` ops to a block, with types inferred and constants folded on the way."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, Self, cast
+
+import numpy as np
+import numpy.typing as npt
+from xdsl.dialects import scf
+from xdsl.dialects.builtin import UNKNOWN_LOC, LocationAttr
+from xdsl.ir import Block, Operation, Region, SSAValue
+
+from ...errors import Error
+from ..shapes import Array, DType, Shape, Spec, spec_of, type_of
+from . import ops
+from .arithmetic import Arithmetic
+from .folding import compact, fold, known_value
+
+
+class Value(Arithmetic):
+    """A tensor in the IR under construction. A constant enters the IR when it is first used."""
+
+    def __init__(self, builder: Builder, source: SSAValue | Array) -> None:
+        self.builder = builder
+        self._location = builder.location
+        self._placed: dict[Block, SSAValue] = {}
+        self._source = source
+        known = isinstance(source, np.ndarray)
+        self.spec = Spec(source.shape, source.dtype) if known else spec_of(source.type)
+
+    @property
+    def known(self) -> Array | None:
+        """The contents, if they are known at compile time."""
+        source = self._source
+        return source if isinstance(source, np.ndarray) else known_value(source)
+
+    @property
+    def ssa(self) -> SSAValue:
+        if not isinstance(self._source, np.ndarray):
+            return self._source
+        block = self.builder.block
+        if block not in self._placed:
+            self._placed[block] = self.builder.place(self._source, self._location)
+        return self._placed[block]
+
+    @property
+    def shape(self) -> Shape:
+        return self.spec.shape
+
+    @property
+    def dtype(self) -> DType:
+        return self.spec.dtype
+
+    @property
+    def rank(self) -> int:
+        return self.spec.rank
+
+    @property
+    def size(self) -> int:
+        return self.spec.size
+
+    def apply(self, op: type[Operation], operands: Sequence[Any], attrs: Mapping[str, Any]) -> Self:
+        return cast(Self, self.builder.emit(cast("type[ops.CoreOp]", op), operands, attrs))
+
+    def __bool__(self) -> bool:
+        raise TypeError("a tensor has no truth value while the program is being built")
+
+    def __repr__(self) -> str:
+        return f"<Value {self.spec}>"
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, list | tuple | range | np.ndarray):
+        return tuple(_plain(item) for item in cast("Sequence[Any]", value))
+    return cast(Any, value).item() if isinstance(value, np.generic) else value
+
+
+def _changes_nothing(op: type[ops.CoreOp], x: Spec, result: Spec, attrs: Mapping[str, Any]) -> bool:
+    if x != result:
+        return False
+    if op is ops.TransposeOp:
+        return attrs["perm"] == tuple(range(x.rank))
+    if op is ops.SliceOp:
+        return all(step > 0 for step in attrs["steps"])
+    return op in (
+        ops.ReshapeOp,
+        ops.BroadcastOp,
+        ops.CastOp,
+        ops.BitcastOp,
+        ops.PadOp,
+        ops.ReduceOp,
+    )
+
+
+class Builder:
+    """Appends to `block`, or inserts ahead of `before`. New ops get `location`."""
+
+    def __init__(
+        self, block: Block, before: Operation | None = None, *, folds: bool = True
+    ) -> None:
+        self.block = block
+        self.before = before
+        self.folds = folds
+        self.location: LocationAttr = UNKNOWN_LOC
+
+    def insert(self, op: Operation) -> Operation:
+        if op.location is UNKNOWN_LOC:
+            op.location = self.location
+        if self.before is None:
+            self.block.add_op(op)
+        else:
+            self.block.insert_op_before(op, self.before)
+        return op
+
+    def value(self, ssa: SSAValue) -> Value:
+        return Value(self, ssa)
+
+    def constant(self, contents: npt.ArrayLike, dtype: npt.DTypeLike | None = None) -> Value:
+        try:
+            with np.errstate(over="ignore"):
+                return Value(self, np.asarray(contents, dtype))
+        except OverflowError as overflow:
+            raise Error(str(overflow)) from None
+
+    def full(self, shape: Sequence[int], fill: npt.ArrayLike, dtype: npt.DTypeLike) -> Value:
+        return self.broadcast_to(self.constant(fill, dtype), tuple(shape))
+
+    def place(self, array: Array, location: LocationAttr) -> SSAValue:
+        """Put a known array in the IR: a constant, broadcast along the axes that only repeat."""
+        stored = compact(array)
+        if stored.size == array.size:
+            return self.insert(ops.ConstantOp.of((), {"value": array}, location)).results[0]
+        axes = tuple(axis for axis, n in enumerate(stored.shape) if n != 1)
+        small = self.place(stored.squeeze(), location)
+        attrs = {"shape": array.shape, "axes": axes}
+        return self.insert(ops.BroadcastOp.of([small], attrs, location)).results[0]
+
+    def broadcast_to(self, x: Value, shape: Shape) -> Value:
+        """Broadcast as NumPy does, with the last axes aligned."""
+        if x.shape == shape:
+            return x
+        axes = range(len(shape) - x.rank, len(shape))
+        return self.emit(ops.BroadcastOp, [x], {"shape": shape, "axes": axes})
+
+    def emit(
+        self, op: type[ops.CoreOp], operands: Sequence[Any], attrs: Mapping[str, Any]
+    ) -> Value:
+        values = self._operands(op, operands)
+        attrs = {k: np.dtype(v) if k == "dtype" else _plain(v) for k, v in attrs.items()}
+        result = op.infer(*(value.spec for value in values), **attrs)
+        if len(values) == 1 and _changes_nothing(op, values[0].spec, result, attrs):
+            return values[0]
+        if self.folds or op is ops.BroadcastOp:
+            arrays = [array for value in values if (array := value.known) is not None]
+            if len(arrays) == len(values) or (result.size == 0 and self.folds):
+                if (folded := fold(op, arrays, attrs, result)) is not None:
+                    return Value(self, folded)
+        made = op.make([value.ssa for value in values], attrs, [type_of(result)])
+        return Value(self, self.insert(made).results[0])
+
+    def _operands(self, op: type[ops.CoreOp], operands: Sequence[Any]) -> list[Value]:
+        if not issubclass(op, ops.ElementwiseOp):
+            return [x if isinstance(x, Value) else self.constant(x) for x in operands]
+        conditions = 1 if op is ops.SelectOp else 0
+        dtype = next((x.dtype for x in operands[conditions:] if isinstance(x, Value)), None)
+        values = [
+            x if isinstance(x, Value) else self.constant(x, bool if i < conditions else dtype)
+            for i, x in enumerate(operands)
+        ]
+        if all(value.shape == values[0].shape for value in values):
+            return values
+        try:
+            shape = np.broadcast_shapes(*(value.shape for value in values))
+        except ValueError:
+            shapes = " and ".join(str(value.shape) for value in values)
+            raise Error(f"shapes {shapes} do not broadcast together") from None
+        return [self.broadcast_to(value, shape) for value in values]
+
+    def if_(
+        self,
+        condition: Value,
+        then: Callable[[], Sequence[Value]],
+        otherwise: Callable[[], Sequence[Value]],
+    ) -> list[Value]:
+        """Branch on a one-element bool. Of a known condition, only the branch taken is built."""
+        if (known := condition.known) is not None and known.size == 1:
+            return list(then() if known.item() else otherwise())
+        test = self._condition(condition)
+        first, specs = self._region([], lambda: self._yield(then()))
+        second, other_specs = self._region([], lambda: self._yield(otherwise()))
+        _require_alike("the branches give", specs, other_specs)
+        op = self.insert(scf.IfOp(test, [type_of(spec) for spec in specs], first, second))
+        return [self.value(result) for result in op.results]
+
+    def while_(
+        self,
+        state: Sequence[Value],
+        goes_on: Callable[..., Value],
+        step: Callable[..., Sequence[Value]],
+    ) -> list[Value]:
+        """`while goes_on(*state): state = step(*state)`; the state keeps its shapes."""
+        specs = [value.spec for value in state]
+
+        def test(*values: Value) -> list[Spec]:
+            condition = self._condition(goes_on(*values))
+            self.insert(scf.ConditionOp(condition, *(value.ssa for value in values)))
+            return specs
+
+        initial = [value.ssa for value in state]
+        before, _ = self._region(specs, test)
+        after, next_specs = self._region(specs, lambda *values: self._yield(step(*values)))
+        _require_alike("the loop's state changes:", specs, next_specs)
+        op = self.insert(scf.WhileOp(initial, [type_of(spec) for spec in specs], before, after))
+        return [self.value(result) for result in op.results]
+
+    def _condition(self, condition: Value) -> SSAValue:
+        if condition.size != 1 or condition.dtype != bool:
+            raise Error(f"a condition must be one bool, not {condition.spec}")
+        scalar = self.emit(ops.ReshapeOp, [condition], {"shape": ()})
+        return self.insert(ops.ConditionOp(scalar.ssa)).results[0]
+
+    def _yield(self, values: Sequence[Value]) -> list[Spec]:
+        self.insert(scf.YieldOp(*(value.ssa for value in values)))
+        return [value.spec for value in values]
+
+    def _region(
+        self, specs: Sequence[Spec], fill: Callable[..., list[Spec]]
+    ) -> tuple[Region, list[Spec]]:
+        block = Block(arg_types=[type_of(spec) for spec in specs])
+        outer = self.block, self.before, self.location
+        self.block, self.before = block, None
+        try:
+            return Region(block), fill(*(self.value(argument) for argument in block.args))
+        finally:
+            self.block, self.before, self.location = outer
+
+
+def _require_alike(what: str, first: Sequence[Spec], second: Sequence[Spec]) -> None:
+    if list(first) != list(second):
+        listed = " and ".join(f"({', '.join(map(str, specs))})" for specs in (first, second))
+        raise Error(f"{what} {listed}; a shape that depends on data is not supported")

@@ -1,0 +1,208 @@
+"""Ops that work on each element alone. All operands have the result's shape.
+
+Integers wrap. A float16 op computes in float32 and rounds once.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from typing import Any, ClassVar, cast
+
+import numpy as np
+from xdsl.irdl import traits_def
+from xdsl.traits import Commutative, Pure
+
+from ...errors import Error
+from ..shapes import Array, DType, Spec
+from .op import CoreOp, core_op, require
+
+FLOATS, INTEGERS, NUMBERS, BITS, ALL = "f", "iu", "iuf", "biu", "biuf"
+_KIND_NAMES = {
+    FLOATS: "floats",
+    INTEGERS: "integers",
+    NUMBERS: "numbers",
+    BITS: "integers or bools",
+}
+BOOL = np.dtype(bool)
+
+
+class ElementwiseOp(CoreOp):
+    KINDS: ClassVar[str] = ALL
+    """The `dtype.kind`s that the op takes."""
+
+    ARITY: ClassVar[int] = 1
+
+
+def _elementwise(
+    name: str,
+    arity: int,
+    kinds: str,
+    meaning: Callable[..., Any],
+    doc: str,
+    *,
+    commutes: bool = False,
+    gives: DType | None = None,
+) -> type[ElementwiseOp]:
+    def infer(*xs: Spec) -> Spec:
+        if len(xs) != arity:
+            raise Error(f"{name} takes {arity} operands, not {len(xs)}")
+        if xs[0] != xs[-1]:
+            raise Error(f"the operands of {name} differ: {xs[0]} and {xs[-1]}")
+        if xs[0].dtype.kind not in kinds:
+            raise Error(f"{name} takes {_KIND_NAMES.get(kinds)}, not {xs[0].dtype}")
+        return xs[0] if gives is None else Spec(xs[0].shape, gives)
+
+    def evaluate(*xs: Array) -> Array:
+        wide = [x.astype(np.float32) if x.dtype == np.float16 else x for x in xs]
+        return np.asarray(meaning(*wide)).astype(
+            xs[0].dtype if gives is None else gives, copy=False
+        )
+
+    body = {
+        "name": f"core.{name}",
+        "__doc__": doc,
+        "__module__": __name__,
+        "KINDS": kinds,
+        "ARITY": arity,
+        "infer": staticmethod(infer),
+        "evaluate": staticmethod(evaluate),
+        "traits": traits_def(Pure(), Commutative()) if commutes else traits_def(Pure()),
+    }
+    cls = type(ElementwiseOp)(f"{name.title()}Op", (ElementwiseOp,), body)
+    return core_op(cast("type[ElementwiseOp]", cls))
+
+
+def _divide(a: Array, b: Array) -> Array:
+    return a / b if a.dtype.kind == "f" else (a - np.fmod(a, b)) // b
+
+
+def _power(a: Array, b: Array) -> Array:
+    if a.dtype.kind != "i":
+        return np.power(a, b)
+    inverse = np.where(np.abs(a) == 1, np.where(b % 2 == 1, a, 1), 0)
+    return np.where(b < 0, inverse, np.power(a, np.maximum(b, 0)))
+
+
+def _erf(x: Array) -> Array:
+    return np.fromiter(map(math.erf, x.ravel().tolist()), np.float64, x.size).reshape(x.shape)
+
+
+NegOp = _elementwise("neg", 1, NUMBERS, np.negative, "`-x`.")
+AbsOp = _elementwise("abs", 1, NUMBERS, np.abs, "The magnitude of `x`.")
+NotOp = _elementwise("not", 1, BITS, np.invert, "Every bit of `x` flipped.")
+SqrtOp = _elementwise("sqrt", 1, FLOATS, np.sqrt, "The square root.")
+ExpOp = _elementwise("exp", 1, FLOATS, np.exp, "The exponential.")
+LogOp = _elementwise("log", 1, FLOATS, np.log, "The natural logarithm.")
+TanhOp = _elementwise("tanh", 1, FLOATS, np.tanh, "The hyperbolic tangent.")
+ErfOp = _elementwise("erf", 1, FLOATS, _erf, "The error function.")
+SinOp = _elementwise("sin", 1, FLOATS, np.sin, "The sine.")
+CosOp = _elementwise("cos", 1, FLOATS, np.cos, "The cosine.")
+AtanOp = _elementwise("atan", 1, FLOATS, np.arctan, "The inverse tangent.")
+FloorOp = _elementwise("floor", 1, FLOATS, np.floor, "Round down.")
+CeilOp = _elementwise("ceil", 1, FLOATS, np.ceil, "Round up.")
+TruncOp = _elementwise("trunc", 1, FLOATS, np.trunc, "Round towards zero.")
+RoundOp = _elementwise("round", 1, FLOATS, np.rint, "Round to nearest, halves to even.")
+
+AddOp = _elementwise("add", 2, NUMBERS, np.add, "`a + b`.", commutes=True)
+SubOp = _elementwise("sub", 2, NUMBERS, np.subtract, "`a - b`.")
+MulOp = _elementwise("mul", 2, NUMBERS, np.multiply, "`a * b`.", commutes=True)
+DivOp = _elementwise("div", 2, NUMBERS, _divide, "`a / b`. Integers truncate, and `a / 0` is 0.")
+RemOp = _elementwise("rem", 2, NUMBERS, np.fmod, "C's remainder. For integers, `a % 0` is 0.")
+PowOp = _elementwise("pow", 2, NUMBERS, _power, "`a` to the power `b`. Integers truncate.")
+MaxOp = _elementwise("max", 2, ALL, np.maximum, "The larger; NaN if either is.", commutes=True)
+MinOp = _elementwise("min", 2, ALL, np.minimum, "The smaller; NaN if either is.", commutes=True)
+AndOp = _elementwise("and", 2, BITS, np.bitwise_and, "`a & b`.", commutes=True)
+OrOp = _elementwise("or", 2, BITS, np.bitwise_or, "`a | b`.", commutes=True)
+XorOp = _elementwise("xor", 2, BITS, np.bitwise_xor, "`a ^ b`.", commutes=True)
+ShlOp = _elementwise("shl", 2, INTEGERS, np.left_shift, "`a << b`; 0 if `b` is out of range.")
+ShrOp = _elementwise(
+    "shr", 2, INTEGERS, np.right_shift, "`a >> b`; 0 or -1, by sign, if `b` is out of range."
+)
+
+EqOp = _elementwise("eq", 2, ALL, np.equal, "`a == b`.", commutes=True, gives=BOOL)
+NeOp = _elementwise("ne", 2, ALL, np.not_equal, "`a != b`.", commutes=True, gives=BOOL)
+LtOp = _elementwise("lt", 2, ALL, np.less, "`a < b`.", gives=BOOL)
+LeOp = _elementwise("le", 2, ALL, np.less_equal, "`a <= b`.", gives=BOOL)
+
+
+@core_op
+class SelectOp(ElementwiseOp):
+    """`a` where `condition` holds, else `b`."""
+
+    name = "core.select"
+    ARITY: ClassVar[int] = 3
+
+    @staticmethod
+    def infer(condition: Spec, a: Spec, b: Spec) -> Spec:
+        require(a == b, f"the choices of select differ: {a} and {b}")
+        wanted = Spec(a.shape, BOOL)
+        require(condition == wanted, f"the condition must be {wanted}, not {condition}")
+        return a
+
+    @staticmethod
+    def evaluate(condition: Array, a: Array, b: Array) -> Array:
+        return np.where(condition, a, b)
+
+
+@core_op
+class CastOp(ElementwiseOp):
+    """Convert to `dtype`. To bool is `x != 0`.
+
+    A float truncates to an integer, saturating, and NaN gives 0. For 8 and 16 bits it goes through
+    int32 and then wraps, as the frameworks do.
+    """
+
+    name = "core.cast"
+
+    @staticmethod
+    def infer(x: Spec, *, dtype: DType) -> Spec:
+        return Spec(x.shape, np.dtype(dtype))
+
+    @staticmethod
+    def evaluate(x: Array, *, dtype: DType) -> Array:
+        if x.dtype.kind != "f" or dtype.kind not in INTEGERS:
+            return x.astype(dtype)
+        through = dtype if dtype.itemsize >= 4 else np.dtype(np.int32)
+        limits, wide = np.iinfo(through), np.nan_to_num(x.astype(np.float64))
+        too_large = wide >= float(limits.max)
+        inside = np.where(too_large, 0, np.maximum(wide, float(limits.min))).astype(through)
+        return np.where(too_large, through.type(limits.max), inside).astype(dtype)
+
+
+@core_op
+class BitcastOp(ElementwiseOp):
+    """The same bits, read as a `dtype` of the same width."""
+
+    name = "core.bitcast"
+    KINDS: ClassVar[str] = NUMBERS
+
+    @staticmethod
+    def infer(x: Spec, *, dtype: DType) -> Spec:
+        fits = x.dtype.itemsize == dtype.itemsize and BOOL not in (x.dtype, dtype)
+        require(fits, f"the bits of {x.dtype} cannot be read as {dtype}")
+        return Spec(x.shape, dtype)
+
+    @staticmethod
+    def evaluate(x: Array, *, dtype: DType) -> Array:
+        return x.view(dtype)
+
+
+@core_op
+class CheckIndexOp(ElementwiseOp):
+    """`x` itself. The run fails unless `0 <= x < size`."""
+
+    name = "core.check_index"
+    KINDS: ClassVar[str] = INTEGERS
+
+    @staticmethod
+    def infer(x: Spec, *, size: int) -> Spec:
+        require(x.dtype.kind in INTEGERS, f"indices must be integers, not {x.dtype}")
+        require(size >= 0, f"size {size} is negative")
+        return x
+
+    @staticmethod
+    def evaluate(x: Array, *, size: int) -> Array:
+        if np.any((x < 0) | (x >= size)):
+            raise Error(f"an index is out of range for an axis of size {size}")
+        return x

@@ -1,0 +1,89 @@
+"""The base of `core`'s ops: a shape rule and a NumPy meaning, from which the rest derives."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, ClassVar, Self, TypeVar
+
+import numpy as np
+from xdsl.dialects.builtin import LocationAttr
+from xdsl.ir import SSAValue
+from xdsl.irdl import traits_def
+from xdsl.traits import Pure
+from xdsl.utils.exceptions import VerifyException
+
+from ...errors import Error
+from ..declared import REQUIRED, DeclaredOp, define
+from ..shapes import Array, Spec, spec_of, type_of
+
+
+class CoreOp(DeclaredOp):
+    """An op on static tensors with one result.
+
+    `infer` takes the operands' `Spec`s and returns the result's, or raises `Error`; `evaluate`
+    does the same on arrays. The keyword-only parameters of `infer` are the op's attributes.
+    """
+
+    traits = traits_def(Pure())
+
+    infer: ClassVar[Callable[..., Spec]]
+    evaluate: ClassVar[Callable[..., Array]]
+
+    @classmethod
+    def of(
+        cls,
+        operands: Sequence[SSAValue],
+        attrs: Mapping[str, Any],
+        location: LocationAttr | None = None,
+    ) -> Self:
+        spec = cls.infer(*(spec_of(operand.type) for operand in operands), **attrs)
+        return cls.make(operands, attrs, [type_of(spec)], location)
+
+    @classmethod
+    def compute(cls, arrays: Sequence[Array], attrs: Mapping[str, Any]) -> Array:
+        """`evaluate`, silent about overflow, and an array even at rank 0."""
+        with np.errstate(all="ignore"):
+            return np.asarray(cls.evaluate(*arrays, **attrs))
+
+    @property
+    def result(self) -> SSAValue:
+        return self.results[0]
+
+    @property
+    def spec(self) -> Spec:
+        return spec_of(self.results[0].type)
+
+    def verify_(self) -> None:
+        super().verify_()
+        if len(self.results) != 1 or self.regions:
+            raise VerifyException(f"{self.name} has one result and no region")
+        try:
+            specs = [spec_of(operand.type) for operand in self.operands]
+            require(all(spec.is_static for spec in specs), "shapes must be static")
+            inferred, declared = type(self).infer(*specs, **self.attrs), self.spec
+        except Error as error:
+            raise VerifyException(f"{self.name}: {error.message}") from None
+        except (TypeError, AttributeError) as error:
+            raise VerifyException(f"{self.name}: wrong operands or attributes: {error}") from None
+        if inferred != declared:
+            raise VerifyException(f"{self.name} gives {inferred}, not {declared}")
+
+
+C = TypeVar("C", bound=CoreOp)
+
+
+def core_op(cls: type[C]) -> type[C]:
+    """Complete a `CoreOp` subclass, as `irdl_op_definition` does for other ops."""
+    keywords = [
+        p for p in inspect.signature(cls.infer).parameters.values() if p.kind is p.KEYWORD_ONLY
+    ]
+    cls.ATTRS = {p.name: REQUIRED if p.default is p.empty else p.default for p in keywords}
+    if list(cls.ATTRS.values()) == [REQUIRED]:
+        cls.BARE_ATTR = keywords[0].name
+    return define(cls)
+
+
+def require(holds: bool, message: str) -> None:
+    if not holds:
+        raise Error(message)

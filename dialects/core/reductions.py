@@ -1,0 +1,124 @@
+"""Ops that combine or order many elements. `kind` is "add", "mul", "max" or "min"."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from ..shapes import Array, DType, Ints, Scalar, Spec
+from .movement import require_axis
+from .op import CoreOp, core_op, require
+
+COMBINERS: dict[str, np.ufunc] = {
+    "add": np.add,
+    "mul": np.multiply,
+    "max": np.maximum,
+    "min": np.minimum,
+}
+
+
+def identity(kind: str, dtype: DType) -> Scalar:
+    """The value that combining leaves unchanged."""
+    if kind in ("add", "mul"):
+        return int(kind == "mul")
+    if dtype.kind == "f":
+        return -np.inf if kind == "max" else np.inf
+    if dtype.kind == "b":
+        return kind == "min"
+    return np.iinfo(dtype).min if kind == "max" else np.iinfo(dtype).max
+
+
+def require_kind(kind: str, x: Spec) -> None:
+    require(kind in COMBINERS, f"kind must be one of {', '.join(COMBINERS)}, not {kind}")
+    require(x.dtype.kind != "b" or kind in ("max", "min"), f"{kind} takes numbers, not bool")
+
+
+def accumulator(dtype: DType) -> np.dtype[Any]:
+    return np.dtype(np.float64) if dtype.kind == "f" else dtype
+
+
+@core_op
+class ReduceOp(CoreOp):
+    """Combine along `axes`, in no stated order, and drop them."""
+
+    name = "core.reduce"
+
+    @staticmethod
+    def infer(x: Spec, *, kind: str, axes: Ints) -> Spec:
+        require_kind(kind, x)
+        rising = list(axes) == sorted(set(axes) & set(range(x.rank)))
+        require(rising, f"axes {list(axes)} must be rising axes of {x}")
+        return Spec(tuple(n for axis, n in enumerate(x.shape) if axis not in axes), x.dtype)
+
+    @staticmethod
+    def evaluate(x: Array, *, kind: str, axes: Ints) -> Array:
+        start = identity(kind, x.dtype)
+        return COMBINERS[kind].reduce(x, axes, accumulator(x.dtype), initial=start).astype(x.dtype)
+
+
+@core_op
+class ScanOp(CoreOp):
+    """Each element combined with all before it along `axis`."""
+
+    name = "core.scan"
+
+    @staticmethod
+    def infer(x: Spec, *, kind: str, axis: int) -> Spec:
+        require_kind(kind, x)
+        require_axis(axis, x)
+        return x
+
+    @staticmethod
+    def evaluate(x: Array, *, kind: str, axis: int) -> Array:
+        return COMBINERS[kind].accumulate(x, axis, accumulator(x.dtype)).astype(x.dtype)
+
+
+@core_op
+class ArgsortOp(CoreOp):
+    """The int64 indices that sort `x` along `axis`. Ties keep their order; NaN is the largest."""
+
+    name = "core.argsort"
+
+    @staticmethod
+    def infer(x: Spec, *, axis: int, descending: bool = False) -> Spec:
+        require_axis(axis, x)
+        return Spec(x.shape, np.dtype(np.int64))
+
+    @staticmethod
+    def evaluate(x: Array, *, axis: int, descending: bool = False) -> Array:
+        if not descending:
+            return np.argsort(x, axis, kind="stable").astype(np.int64)
+        backwards = np.argsort(np.flip(x, axis), axis, kind="stable")
+        return (x.shape[axis] - 1 - np.flip(backwards, axis)).astype(np.int64)
+
+
+@core_op
+class ScatterOp(CoreOp):
+    """A copy of `x` in which row `indices[i]` is set to, or combined with, `updates[i]`, in order.
+
+    `kind` may also be "set". An index out of range is clamped.
+    """
+
+    name = "core.scatter"
+
+    @staticmethod
+    def infer(x: Spec, indices: Spec, updates: Spec, *, kind: str) -> Spec:
+        if kind != "set":
+            require_kind(kind, x)
+        require_axis(0, x)
+        listed = indices.rank == 1 and indices.dtype.kind == "i"
+        require(listed, f"indices must be a vector of signed integers, not {indices}")
+        require(x.shape[0] > 0 or indices.size == 0, f"{x} has no rows")
+        wanted = Spec(indices.shape + x.shape[1:], x.dtype)
+        require(updates == wanted, f"updates must be {wanted}, not {updates}")
+        return x
+
+    @staticmethod
+    def evaluate(x: Array, indices: Array, updates: Array, *, kind: str) -> Array:
+        result, rows = x.copy(), np.clip(indices.astype(np.int64), 0, len(x) - 1)
+        if kind == "set":
+            result[rows] = updates
+        else:
+            COMBINERS[kind].at(result, rows, updates)
+        return result

@@ -1,0 +1,81 @@
+"""Spans as xDSL locations.
+
+A span is `"span"(fused[start, end])`, so that all five fields survive. A name alone, such as an
+ONNX node's, is a `NameLoc`. An op made from several others holds a flat `FusedLoc` of theirs.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import cast
+
+from xdsl.dialects.builtin import (
+    UNKNOWN_LOC,
+    ArrayAttr,
+    FileLineColLoc,
+    FusedLoc,
+    IntAttr,
+    LocationAttr,
+    NameLoc,
+    NoneAttr,
+    StringAttr,
+    UnknownLoc,
+)
+from xdsl.ir import Attribute, Operation
+
+from ..errors import Error, Span
+
+_NAMED, _NAMELESS = "span", "nameless span"
+# Keeps a long chain of rewrites linear: each step would otherwise copy all earlier locations.
+MOST_FUSED = 32
+
+
+def location_of(span: Span) -> LocationAttr:
+    if span.source is not None and span == Span(span.source):
+        return NameLoc(StringAttr(span.source), NoneAttr())
+    name = StringAttr(span.source or "")
+    start = FileLineColLoc(name, IntAttr(span.line), IntAttr(span.column))
+    end = FileLineColLoc(name, IntAttr(span.end_line), IntAttr(span.end_column))
+    tag = _NAMELESS if span.source is None else _NAMED
+    return NameLoc(StringAttr(tag), FusedLoc(ArrayAttr([start, end]), NoneAttr()))
+
+
+def _parts(location: Attribute) -> list[LocationAttr]:
+    if isinstance(location, FusedLoc):
+        members = cast("ArrayAttr[Attribute]", location.locations)
+        return [part for member in members for part in _parts(member)]
+    return [] if isinstance(location, UnknownLoc) else [cast(LocationAttr, location)]
+
+
+def fuse_locations(locations: Iterable[LocationAttr]) -> LocationAttr:
+    parts = list(dict.fromkeys(part for each in locations for part in _parts(each)))[:MOST_FUSED]
+    if len(parts) > 1:
+        return FusedLoc(ArrayAttr(parts), NoneAttr())
+    return parts[0] if parts else UNKNOWN_LOC
+
+
+def spans_of(location: LocationAttr) -> list[Span]:
+    spans: list[Span] = []
+    for part in _parts(location):
+        if isinstance(part, FileLineColLoc):
+            line, column = part.line.data, part.column.data
+            spans.append(Span(part.filename.data, line, line, column, column))
+        elif isinstance(part, NameLoc):
+            spans.append(_named_span(part))
+    return spans
+
+
+def _named_span(location: NameLoc) -> Span:
+    match _parts(location.location):
+        case [FileLineColLoc() as start, FileLineColLoc() as end]:
+            source = None if location.desc.data == _NAMELESS else start.filename.data
+            return Span(source, start.line.data, end.line.data, start.column.data, end.column.data)
+        case _:
+            return Span(location.desc.data)
+
+
+def error_at(op: Operation, message: str, *notes: str, help: str | None = None) -> Error:
+    """An error at the op's first span, with its other spans as notes."""
+    spans = spans_of(op.location)
+    others = [f"from {span}" for span in spans[1:4]]
+    return Error(message, spans[0] if spans else None, notes=[*notes, *others], help=help)

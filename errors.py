@@ -1,0 +1,50 @@
+"""The one kind of error that users see: where, what, and what to do next."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Span:
+    """A stretch of a source file. Line 0 means that only the name is known."""
+
+    source: str | None
+    line: int = 0
+    end_line: int = 0
+    column: int = 0
+    end_column: int = 0
+
+    def __str__(self) -> str:
+        numbers = [n for n in (self.line, self.column) if n] if self.line else []
+        return ":".join([self.source or "<unknown>", *map(str, numbers)])
+
+
+class Error(Exception):
+    """A refusal: the input is wrong, or asks for something that is not offered."""
+
+    def __init__(
+        self,
+        message: str,
+        where: Span | str | None = None,
+        *,
+        notes: Sequence[str] = (),
+        help: str | None = None,
+        excerpt: str | None = None,
+    ) -> None:
+        super().__init__(message)
+        self.message = message
+        self.where = where
+        self.notes = list(notes)
+        self.help = help
+        self.excerpt = excerpt
+
+    def __str__(self) -> str:
+        lines = [f"{self.where}: error: {self.message}" if self.where else f"error: {self.message}"]
+        if self.excerpt:
+            lines.append(self.excerpt)
+        lines += [f"  note: {note}" for note in self.notes]
+        if self.help:
+            lines.append(f"  help: {self.help}")
+        return "\n".join(lines)

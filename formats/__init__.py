@@ -1,0 +1,1 @@
+"""Files to IR and back."""

@@ -1,0 +1,1 @@
+"""The built-in front ends, each gathered into a `Plugin`."""

@@ -1,0 +1,1 @@
+"""Templates for convolutions, matrix products and windows."""

@@ -1,0 +1,1 @@
+"""The templates that turn a kernel into loops."""

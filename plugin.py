@@ -1,0 +1,50 @@
+"""What a front end or any other extension adds to the compiler.
+
+Entries are functions that load the thing, so that a plugin costs nothing until it is needed.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from xdsl.dialects.builtin import ModuleOp
+    from xdsl.ir import Dialect
+    from xdsl.passes import ModulePass
+
+
+@dataclass(frozen=True)
+class Format:
+    """A kind of file. `name` is what `-t` takes."""
+
+    name: str
+    recognises: Callable[[Path, bytes], bool]
+    """Given the path and the file's first 4 KiB."""
+
+    read: Callable[[Path, bytes, Path | None], ModuleOp]
+    """Given the path, the whole file, and the `--params` file if this format `owns_params`."""
+
+    write: Callable[[ModuleOp, Path | None], Mapping[str, bytes]] | None = None
+    """Returns contents by suffix: "" is the file itself, and ".x" is a file beside it."""
+
+    owns_params: tuple[str, ...] = ()
+    """Suffixes of weight files that only this format's reader can make sense of."""
+
+
+@dataclass(frozen=True)
+class Plugin:
+    name: str
+    dialects: Mapping[str, Callable[[], Dialect]] = field(default_factory=dict[str, Any])
+    passes: Mapping[str, Callable[[], type[ModulePass]]] = field(default_factory=dict[str, Any])
+    formats: Sequence[Format] = ()
+    legalisations: Mapping[str, Callable[[], Any]] = field(default_factory=dict[str, Any])
+    """By dialect name, its `Legalisations`."""
+
+    prepare: Mapping[str, Callable[[ModuleOp], None]] = field(default_factory=dict[str, Any])
+    """By dialect name, what brings a module to one `@main` whose arguments are the inputs."""
+
+    rules: Callable[[], Sequence[Any]] = tuple
+    """Rewrite rules and fusion rules."""

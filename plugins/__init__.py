@@ -1,0 +1,1 @@
+"""Front ends that use only what an outside plugin may use."""

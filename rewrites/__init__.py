@@ -1,0 +1,1 @@
+"""The rule language and every pass that works on tensors."""

@@ -1,0 +1,46 @@
+"""What passes may know besides the IR: the user's options and the loaded plugins."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from xdsl.context import Context
+
+from ..dialects.shapes import Array, Shape
+from ..plugin import Plugin
+
+
+@dataclass(frozen=True)
+class Options:
+    params: Mapping[str, Array] = field(default_factory=dict[str, Array])
+    shapes: Mapping[str, Shape] = field(default_factory=dict[str, Shape])
+    rules: Sequence[Any] = ()
+    """The user's rewrite and fusion rules."""
+
+    disabled: frozenset[str] = frozenset()
+    """Names of rules and mechanisms to switch off."""
+
+    explain: frozenset[str] = frozenset()
+    """Names of rules whose near misses go to `CompileContext.remarks`."""
+
+    strict_floats: bool = False
+    cpu: str | None = None
+    triple: str | None = None
+    threads: int = 1
+
+
+class CompileContext(Context):
+    def __init__(self, options: Options | None = None, plugins: Sequence[Plugin] = ()) -> None:
+        super().__init__()
+        self.options = options or Options()
+        self.plugins = list(plugins)
+        self.hits: dict[str, int] = {}
+        """How often each rule has fired."""
+        self.remarks: list[str] = []
+
+    @staticmethod
+    def of(ctx: Context) -> CompileContext:
+        """`ctx` itself, or the defaults when a pass runs under another xDSL driver."""
+        return ctx if isinstance(ctx, CompileContext) else CompileContext()

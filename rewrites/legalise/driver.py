@@ -1,0 +1,159 @@
+"""Rewrite input dialects into `core`, in program order.
+
+Every type comes from `core`'s inference, so the types that a file left open or got wrong do not
+matter. Afterwards only `core`, `scf` and `func` ops remain, and tuples are flattened.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, TypeAlias, TypeVar, cast
+
+from xdsl.context import Context
+from xdsl.dialects import func, scf
+from xdsl.dialects.builtin import FunctionType, ModuleOp
+from xdsl.ir import Block, Operation, Region, SSAValue
+from xdsl.passes import ModulePass
+
+from ...dialects.core.builder import Builder, Value
+from ...dialects.core.ops import ConditionOp, ConstantOp, CoreOp
+from ...dialects.declared import attrs_of
+from ...dialects.locations import error_at, spans_of
+from ...dialects.program import functions, input_names, remove_dead_ops
+from ...dialects.shapes import spec_of
+from ...errors import Error
+from ..context import CompileContext
+
+Lowered: TypeAlias = "Value | Sequence[Lowered] | None"
+"""What a source value becomes: a tensor, a tuple of them, or nothing."""
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+
+class Legalisations:
+    """One dialect's table: for each op's name, `function(b, *operands, **attrs)`.
+
+    `b` is the `Legaliser`. The function returns what the op's result becomes, or a sequence of
+    those if the op has several results.
+    """
+
+    def __init__(self) -> None:
+        self.functions: dict[str, Callable[..., Lowered]] = {}
+
+    def of(self, *names: str) -> Callable[[F], F]:
+        def register(function: F) -> F:
+            self.functions.update(dict.fromkeys(names, function))
+            return function
+
+        return register
+
+
+class Legaliser(Builder):
+    """A builder that also knows `op`, the source op at hand, and can inline source regions."""
+
+    op: Operation
+
+    def __init__(self, block: Block, table: Mapping[str, Callable[..., Lowered]]) -> None:
+        super().__init__(block)
+        self.table = table
+        self.lowered: dict[SSAValue, Any] = {}
+
+    def inline(self, region: Region, arguments: Sequence[Lowered]) -> list[Any]:
+        """Legalise a source region here, and return what its terminator's operands became."""
+        outer = getattr(self, "op", None), self.location
+        self.lowered.update(zip(region.block.args, arguments, strict=True))
+        *body, terminator = region.block.ops
+        for op in body:
+            self.legalise(op)
+        self.op, self.location = cast(Operation, outer[0]), outer[1]
+        return [self.lowered[operand] for operand in terminator.operands]
+
+    def legalise(self, op: Operation) -> None:
+        self.op, self.location = op, op.location
+        try:
+            result = self._convert(op, [self.lowered[operand] for operand in op.operands])
+        except Error as error:
+            if error.where is not None or not spans_of(op.location):
+                raise
+            raise error_at(
+                op, f"{op.name}: {error.message}", *error.notes, help=error.help
+            ) from None
+        results = [result] if len(op.results) == 1 else list(result or ())
+        results += [None] * (len(op.results) - len(results))
+        self.lowered.update(zip(op.results, results, strict=False))
+
+    def _convert(self, op: Operation, operands: list[Any]) -> Any:
+        if (function := self.table.get(op.name)) is not None:
+            return function(self, *operands, **attrs_of(op))
+        match op:
+            case ConstantOp():
+                return self.constant(op.weight.array)
+            case CoreOp() if op.dialect_name() == "core":
+                return self.emit(type(op), operands, op.attrs)
+            case ConditionOp():
+                return operands[0]
+            case scf.IfOp():
+                first, second = op.regions
+                results = self.if_(
+                    operands[0], lambda: self.inline(first, ()), lambda: self.inline(second, ())
+                )
+            case scf.WhileOp():
+                results = self._while(op, operands)
+            case _:
+                raise Error(
+                    "no legalisation converts this op to core",
+                    help="add one in a plugin, and load it with --plugin FILE.py",
+                )
+        return results[0] if len(results) == 1 else results
+
+    def _while(self, op: scf.WhileOp, state: list[Value]) -> list[Value]:
+        def test(*values: Value) -> list[Value]:
+            return self.inline(op.before_region, values)
+
+        def step(*values: Value) -> list[Value]:
+            return self.inline(op.after_region, test(*values)[1:])
+
+        return test(*self.while_(state, lambda *values: test(*values)[0], step))[1:]
+
+
+def flatten(lowered: Lowered) -> list[Value]:
+    if lowered is None:
+        raise Error("a result of the program has no value")
+    if isinstance(lowered, Value):
+        return [lowered]
+    return [value for item in lowered for value in flatten(item)]
+
+
+def legalise_function(function: func.FuncOp, table: Mapping[str, Callable[..., Lowered]]) -> None:
+    block = Block(arg_types=function.body.block.arg_types)
+    for name, old, new in zip(input_names(function), function.args, block.args, strict=True):
+        new.name_hint = old.name_hint
+        if not (spec := spec_of(old.type)).is_static:
+            raise Error(f"the shape of input {name} is open: {spec}", help="give it with --shape")
+    legaliser = Legaliser(block, table)
+    returned = legaliser.inline(function.body, [legaliser.value(arg) for arg in block.args])
+    results = [value.ssa for value in flatten(returned)]
+    block.add_op(func.ReturnOp(*results))
+    if function.res_attrs is not None and len(function.res_attrs) != len(results):
+        function.res_attrs = None
+    function.body.erase_block(0, safe_erase=False)
+    function.body.add_block(block)
+    function.function_type = FunctionType.from_lists(block.arg_types, [r.type for r in results])
+    remove_dead_ops(function)
+
+
+@dataclass(frozen=True)
+class LegalisePass(ModulePass):
+    """Afterwards no op of an input dialect remains; if one must, fail and say why."""
+
+    name = "legalise"
+
+    def apply(self, ctx: Context, op: ModuleOp) -> None:
+        used = {inner.dialect_name() for inner in op.walk()}
+        table: dict[str, Callable[..., Lowered]] = {}
+        for plugin in CompileContext.of(ctx).plugins:
+            for dialect in used & plugin.legalisations.keys():
+                table |= plugin.legalisations[dialect]().functions
+        for function in functions(op):
+            legalise_function(function, table)

@@ -1,0 +1,104 @@
+"""Bind weights and input shapes, leaving the program in its own dialect."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import cast
+
+from xdsl.context import Context
+from xdsl.dialects import func
+from xdsl.dialects.builtin import FunctionType, ModuleOp, TensorType, UnrankedTensorType
+from xdsl.ir import Attribute, BlockArgument
+from xdsl.passes import ModulePass
+from xdsl.rewriter import Rewriter
+
+from ..dialects import program
+from ..dialects.core.ops import ConstantOp
+from ..dialects.shapes import OPEN, Array, Shape, Spec, dtype_of, spec_of, type_of
+from ..dialects.weights import WeightAttr
+from ..errors import Error
+from .context import CompileContext
+
+
+def prepare(ctx: CompileContext, module: ModuleOp) -> None:
+    """Bring any front end's module to one `@main` whose arguments are its inputs."""
+    used = {op.dialect_name() for op in module.walk()}
+    for plugin in ctx.plugins:
+        for dialect in sorted(used & plugin.prepare.keys()):
+            plugin.prepare[dialect](module)
+
+
+def _narrowed(name: str, declared: Attribute, shape: Shape) -> Spec:
+    """The declared type with the shape filled in, if it fits."""
+    if isinstance(declared, UnrankedTensorType):
+        return Spec(shape, dtype_of(cast("UnrankedTensorType[Attribute]", declared).element_type))
+    spec = spec_of(declared)
+    fits = len(shape) == spec.rank
+    if not fits or any(n not in (OPEN, m) for n, m in zip(spec.shape, shape, strict=True)):
+        raise Error(f"{name} has shape {list(shape)}, but the model needs {spec}")
+    return Spec(shape, spec.dtype)
+
+
+def _bind(function: func.FuncOp, argument: BlockArgument, name: str, array: Array) -> None:
+    if isinstance(argument.type, TensorType | UnrankedTensorType):
+        wanted = _narrowed(f"parameter {name}", cast(Attribute, argument.type), array.shape)
+        if array.dtype != wanted.dtype:
+            raise Error(f"parameter {name} is {array.dtype}, but the model needs {wanted.dtype}")
+    block = function.body.block
+    constant = ConstantOp.of((), {"value": array}, argument.location)
+    constant.result.name_hint = argument.name_hint
+    block.insert_op_before(constant, cast(func.ReturnOp, block.first_op))
+    argument.replace_all_uses_with(constant.result)
+    block.erase_arg(argument)
+
+
+def bind_params(function: func.FuncOp, params: dict[str, Array]) -> None:
+    """Turn the arguments that `params` names into constants. Other entries are ignored."""
+    names, attrs = program.input_names(function), program.argument_attrs(function)
+    for argument, name in reversed(list(zip(function.args, names, strict=True))):
+        if name in params:
+            _bind(function, argument, name, params[name])
+    kept = [each for each, name in zip(attrs, names, strict=True) if name not in params]
+    program.set_argument_attrs(function, kept)
+    _update_type(function)
+
+
+def bind_shapes(function: func.FuncOp, shapes: dict[str, Shape]) -> None:
+    names = program.input_names(function)
+    for name in shapes.keys() - set(names):
+        raise Error(f"the model has no input {name}", notes=[f"its inputs: {', '.join(names)}"])
+    for argument, name in zip(function.args, names, strict=True):
+        if name in shapes:
+            spec = _narrowed(f"input {name}", argument.type, tuple(shapes[name]))
+            Rewriter.replace_value_with_new_type(argument, type_of(spec))
+    _update_type(function)
+
+
+def _update_type(function: func.FuncOp) -> None:
+    outputs = function.function_type.outputs.data
+    function.function_type = FunctionType.from_lists(function.body.block.arg_types, outputs)
+
+
+@dataclass(frozen=True)
+class SpecialisePass(ModulePass):
+    """Afterwards `@main` stands alone, and its arguments are the inputs, with the given shapes.
+
+    An argument with a default becomes that constant, unless a shape is given for it.
+    """
+
+    name = "specialise"
+
+    def apply(self, ctx: Context, op: ModuleOp) -> None:
+        context = CompileContext.of(ctx)
+        options = context.options
+        prepare(context, op)
+        main = program.main_function(op)
+        named = zip(program.input_names(main), program.argument_attrs(main), strict=True)
+        defaults = {
+            name: default.data.array
+            for name, attrs in named
+            if isinstance(default := attrs.get(program.DEFAULT), WeightAttr)
+            and name not in options.shapes
+        }
+        bind_params(main, {**defaults, **options.params})
+        bind_shapes(main, dict(options.shapes))

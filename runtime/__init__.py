@@ -1,0 +1,1 @@
+"""Running a model: machine code, threads, caches and the reference engine."""

@@ -1,0 +1,1 @@
+"""The `anchorfuse` and `anchorfuse-opt` commands."""
