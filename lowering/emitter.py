@@ -240,8 +240,7 @@ class Emitter:
 
     def intrinsic(self, name: str, operands: Sequence[Vec], dtype: DType, lanes: int) -> Vec:
         arguments, type = [operand.ssa for operand in operands], vector_type(dtype, lanes)
-        bundles = DenseArrayBase.from_list(builtin.i32, [])
-        op = llvm.CallIntrinsicOp(name, [arguments], [type], op_bundle_sizes=bundles)
+        op = llvm.CallIntrinsicOp(name, arguments, [type])
         self._block.add_op(op)
         return Vec(self, op.results[0], dtype, lanes)
 

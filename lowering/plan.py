@@ -13,7 +13,7 @@ from typing import Protocol
 
 from ..dialects.core.ops import CoreOp
 from ..dialects.kernel.index import Expr, Index
-from ..dialects.shapes import Array, DType, Spec
+from ..dialects.shapes import Array, DType, Ints
 from ..rewrites.context import Options
 from .emitter import Buffer, Emitter, Vec
 from .target import Target
@@ -21,9 +21,13 @@ from .target import Target
 
 @dataclass(frozen=True, eq=False)
 class Argument(Buffer):
-    """The kernel's operand, or after the operands its result, at `position`; row-major."""
+    """The kernel's operand, or after the operands its result, at `position`.
+
+    `strides` are row-major, except for a tensor that lives inside a concat's result.
+    """
 
     position: int
+    strides: Ints
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,10 +55,10 @@ class Stage:
 
 
 class Plan:
-    def __init__(self, target: Target, options: Options, specs: Sequence[Spec]) -> None:
+    def __init__(self, target: Target, options: Options, arguments: Sequence[Argument]) -> None:
         self.target = target
         self.options = options
-        self.arguments = [Argument(spec.dtype, spec.size, i) for i, spec in enumerate(specs)]
+        self.arguments = list(arguments)
         self.stages: list[Stage] = []
         self.template = ""
         """How the kernel runs, in a few words, for reports."""

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import inspect
-from collections.abc import Callable, Mapping, Sequence
-from typing import Any, ClassVar, Self, TypeVar
+from collections.abc import Mapping, Sequence
+from typing import Any, Self, TypeVar
 
 import numpy as np
 from xdsl.dialects.builtin import LocationAttr
@@ -27,8 +27,13 @@ class CoreOp(DeclaredOp):
 
     traits = traits_def(Pure())
 
-    infer: ClassVar[Callable[..., Spec]]
-    evaluate: ClassVar[Callable[..., Array]]
+    @staticmethod
+    def infer(*operands: Any, **attrs: Any) -> Spec:
+        raise NotImplementedError
+
+    @staticmethod
+    def evaluate(*operands: Any, **attrs: Any) -> Array:
+        raise NotImplementedError
 
     @classmethod
     def of(
