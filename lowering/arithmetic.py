@@ -1,0 +1,246 @@
+"""The elementwise ops of `core` on vectors, with exactly the meaning that their `evaluate` has."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Sequence
+from fractions import Fraction
+from functools import partial
+
+import numpy as np
+from xdsl.dialects import arith
+
+from ..dialects.core import elementwise as ops
+from ..dialects.kernel.index import Expr, Index
+from .emitter import BOOL, INDEX, Buffer, Emitter, Vec
+from .functions.conversions import bounded, bounds, cast
+from .functions.primitives import (
+    F16, F32, F64,
+    at_least, at_most, fold_lanes, has_fma, intrinsic, is_aarch64, is_nan, known, magnitude,
+    rounded, uniform, unsigned_like,
+)  # fmt: skip
+
+__all__ = ["across", "as_index", "cast", "combine", "compute", "gather_lanes"]
+
+I64 = np.dtype(np.int64)
+
+
+def compute(op: ops.ElementwiseOp, operands: Sequence[Vec], *, strict: bool = False) -> Vec:
+    """Unless `strict`, a quotient by a constant or a small power may differ in its last places."""
+    x = operands[0]
+    match op:
+        case ops.SelectOp():
+            return operands[1].where(x, operands[2])
+        case ops.CastOp():
+            return cast(x, op.spec.dtype)
+        case ops.BitcastOp():
+            return x.bitcast(op.spec.dtype)
+        case ops.CheckIndexOp():
+            return _check_index(x, op.attrs["size"])
+        case _:
+            function = _FUNCTIONS[type(op)]
+            if function in (_divide, _power):
+                function = partial(function, strict=strict)
+            return _widened(function, operands)
+
+
+def combine(kind: str, a: Vec, b: Vec) -> Vec:
+    """`kind` is "add", "mul", "max" or "min"."""
+    return _widened(_COMBINERS[kind], (a, b))
+
+
+def across(kind: str, x: Vec) -> Vec:
+    """All the lanes combined into one."""
+    return fold_lanes(x, partial(combine, kind))
+
+
+def as_index(indices: Vec, size: int, lane: int = 0) -> Expr:
+    """One lane of signed integers as an index into an axis of `size`, clamped."""
+    wide = indices.part(lane, 1).convert(I64)
+    inside = at_most(at_least(wide, 0), size - 1)
+    return indices.e.bind(indices.e.op(arith.IndexCastOp, [inside.scalar()], INDEX), 0, size - 1)
+
+
+def gather_lanes(e: Emitter, buffer: Buffer, offsets: Sequence[Index]) -> Vec:
+    """A vector of the elements at `offsets`."""
+    parts = [e.load(buffer, offset, 1) for offset in offsets]
+    while len(parts) > 1:
+        pairs = [a.join(b) for a, b in zip(parts[::2], parts[1::2], strict=False)]
+        parts = pairs + parts[2 * len(pairs) :]
+    return parts[0]
+
+
+def _widened(function: Callable[..., Vec], operands: Sequence[Vec]) -> Vec:
+    if operands[0].dtype != F16:
+        return function(*operands)
+    result = function(*(cast(x, F32) for x in operands))
+    return result if result.dtype == BOOL else cast(result, F16)
+
+
+def _check_index(x: Vec, size: int) -> Vec:
+    inside = x.compare("ge", 0)
+    if size <= np.iinfo(x.dtype).max:
+        inside &= x.compare("lt", size)
+    message = f"an index is out of range for an axis of size {size}"
+    x.e.check(fold_lanes(inside, Vec.__and__).scalar(), message)
+    return x
+
+
+def _absolute(x: Vec) -> Vec:
+    if x.dtype.kind == "i":
+        return (-x).where(x.compare("lt", 0), x)
+    return magnitude(x) if x.dtype.kind == "f" else x
+
+
+def _invert(x: Vec) -> Vec:
+    return x ^ (~np.zeros((), x.dtype)).item()
+
+
+def _round(how: str, x: Vec) -> Vec:
+    low, high = bounds(x)
+    return bounded(rounded(how, x), low - 1, high + 1)
+
+
+def _extreme(largest: bool, a: Vec, b: Vec) -> Vec:
+    if a.dtype == BOOL:
+        return a | b if largest else a & b
+    limited, pick = (at_least, max) if largest else (at_most, min)
+    if a.dtype.kind != "f":
+        return limited(a, b)
+    if known(a) is not None:
+        a, b = b, a
+    if is_aarch64(a.e.target):
+        result = intrinsic("maximum" if largest else "minimum", a, b)
+    elif (limit := known(b)) is not None and not np.isnan(limit).any():
+        result = limited(a, b)
+    else:
+        result = b.where(is_nan(b), limited(a, b))
+    return bounded(result, *map(pick, bounds(a), bounds(b)))
+
+
+def _divide(a: Vec, b: Vec, strict: bool = True) -> Vec:
+    if a.dtype.kind != "f":
+        return _quotient(a, b)
+    divisor = uniform(b)
+    if divisor is None or not 2.0**-60 < abs(divisor) < 2.0**60:
+        return a / b
+    if abs(math.frexp(divisor)[0]) == 0.5:
+        return a * (1 / divisor)
+    if strict or not has_fma(a.e.target):
+        return a / b
+    # A reciprocal in two parts keeps exact quotients exact, which a `floor` after it relies on.
+    # Both parts have one sign, so that infinities do not cancel.
+    reciprocal, number = 1 / Fraction(divisor), a.dtype.type
+    high = number(float(reciprocal))
+    if abs(Fraction(float(high))) > abs(reciprocal):
+        high = np.nextafter(high, number(0))
+    return a.fma(float(high), a * float(reciprocal - Fraction(float(high))))
+
+
+def _quotient(a: Vec, b: Vec) -> Vec:
+    divisors = known(b)
+    if divisors is not None and not np.isin(divisors, (0, -1)).any():
+        return a / b
+    is_zero = b.compare("eq", 0)
+    negates = b.compare("eq", -1) if a.dtype.kind == "i" else None
+    safe = b.like(1).where(is_zero if negates is None else is_zero | negates, b)
+    if a.dtype.itemsize < 8:
+        # Vectors have no integer division, and the float one is exact enough to truncate.
+        wide, whole = (F32, np.dtype(np.int32)) if a.dtype.itemsize < 4 else (F64, a.dtype)
+        result = (a.convert(wide) / safe.convert(wide)).convert(whole).convert(a.dtype)
+    else:
+        result = a / safe
+    if negates is not None:
+        result = (-a).where(negates, result)
+    return a.like(0).where(is_zero, result)
+
+
+def _remainder(a: Vec, b: Vec) -> Vec:
+    if a.dtype.kind == "f":
+        return remainder(a, b)
+    return a.like(0).where(b.compare("eq", 0), a - _quotient(a, b) * b)
+
+
+def _power(a: Vec, b: Vec, strict: bool = True) -> Vec:
+    exponent = uniform(b)
+    if a.dtype.kind != "f":
+        if exponent is not None and exponent >= 0:
+            return _repeated_product(a, int(exponent))
+        return _integer_power(a, b)
+    if exponent in (0, 1, 2) or (exponent in (3, 4) and not strict):
+        return _repeated_product(a, int(exponent or 0))
+    if exponent == -1:
+        return a.like(1) / a
+    if exponent in (0.5, -0.5):
+        root = a.like(math.inf).where(a.compare("eq", -math.inf), magnitude(intrinsic("sqrt", a)))
+        return root if exponent == 0.5 else a.like(1) / root
+    return power(a, b)
+
+
+def _repeated_product(x: Vec, count: int) -> Vec:
+    if count < 2:
+        return x if count else x.like(1)
+    half = _repeated_product(x, count // 2)
+    return half * half * x if count % 2 else half * half
+
+
+def _integer_power(a: Vec, b: Vec) -> Vec:
+    def step(_: Expr, state: list[Vec]) -> list[Vec]:
+        product, square, rest = state
+        return [(product * square).where(rest.convert(BOOL), product), square * square, rest >> 1]
+
+    result = a.e.fold(8 * a.dtype.itemsize, [a.like(1), a, b], step)[0]
+    if a.dtype.kind == "u":
+        return result
+    return a.like(0).where(b.compare("lt", 0) & _absolute(a).compare("ne", 1), result)
+
+
+def _shift(left: bool, a: Vec, b: Vec) -> Vec:
+    last = 8 * a.dtype.itemsize - 1
+    if (counts := known(b)) is not None and np.all((counts >= 0) & (counts <= last)):
+        return a << b if left else a >> b
+    fits = b.bitcast(unsigned_like(b.dtype)).compare("le", last)
+    count = b.where(fits, last)
+    if not left and a.dtype.kind == "i":
+        return a >> count
+    return (a << count if left else a >> count).where(fits, 0)
+
+
+def _compare(how: str, a: Vec, b: Vec) -> Vec:
+    return a.compare(how, b)
+
+
+_COMBINERS: dict[str, Callable[[Vec, Vec], Vec]] = {
+    "add": Vec.__add__,
+    "mul": Vec.__mul__,
+    "max": partial(_extreme, True),
+    "min": partial(_extreme, False),
+}
+
+_FUNCTIONS: dict[type[ops.ElementwiseOp], Callable[..., Vec]] = {
+    ops.NegOp: Vec.__neg__,
+    ops.AbsOp: _absolute,
+    ops.NotOp: _invert,
+    ops.SqrtOp: partial(intrinsic, "sqrt"),
+    ops.FloorOp: partial(_round, "floor"),
+    ops.CeilOp: partial(_round, "ceil"),
+    ops.TruncOp: partial(_round, "trunc"),
+    ops.RoundOp: partial(_round, "roundeven"),
+    ops.AddOp: _COMBINERS["add"],
+    ops.SubOp: Vec.__sub__,
+    ops.MulOp: _COMBINERS["mul"],
+    ops.DivOp: _divide,
+    ops.RemOp: _remainder,
+    ops.PowOp: _power,
+    ops.MaxOp: _COMBINERS["max"],
+    ops.MinOp: _COMBINERS["min"],
+    ops.AndOp: Vec.__and__,
+    ops.OrOp: Vec.__or__,
+    ops.XorOp: Vec.__xor__,
+    ops.ShlOp: partial(_shift, True),
+    ops.ShrOp: partial(_shift, False),
+    ops.EqOp: partial(_compare, "eq"),
+    ops.NeOp: partial(_compare, "ne"),
+    ops.LtOp: partial(_compare, "lt"),
+    ops.LeOp: partial(_compare, "le"),
+}
