@@ -1,0 +1,237 @@
+"""Reading and writing by index, and padding.
+
+`mode` says what an index out of range means: "check" fails the run, "clip" clamps it and "wrap"
+takes it modulo the size. With `negative`, an index below 0 first counts from the end.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+import numpy.typing as npt
+
+from ....dialects import core
+from ....dialects.core.builder import Value
+from ....dialects.core.op import require
+from ....dialects.shapes import Scalar, row_major_strides
+from .functions import clip, floor_mod
+from .shaping import (
+    along,
+    broadcast_to,
+    cast,
+    iota,
+    moveaxis,
+    normalise_axis,
+    repeat,
+    reshape,
+    slice_axes,
+    slice_axis,
+    unsqueeze,
+    unstack,
+)
+
+
+def resolve_indices(indices: Value, size: int, mode: str = "check", negative: bool = True) -> Value:
+    """Signed indices from 0 to `size - 1`."""
+    require(indices.dtype.kind in "iu", f"indices must be integers, not {indices.dtype}")
+    require(mode in ("check", "clip", "wrap"), f"mode must be check, clip or wrap, not {mode}")
+    if indices.dtype.kind == "u" or size > np.iinfo(indices.dtype).max:
+        indices = cast(indices, np.int64)
+    if mode == "wrap":
+        return floor_mod(indices, indices.builder.constant(size, indices.dtype))
+    if negative:
+        indices = core.select(indices < 0, indices + size, indices)
+    return clip(indices, 0, size - 1) if mode == "clip" else core.check_index(indices, size=size)
+
+
+def take(
+    x: Value, indices: Value, axis: int, *, mode: str = "check", negative: bool = True
+) -> Value:
+    """NumPy's `take`."""
+    axis = normalise_axis(axis, x.rank)
+    indices = resolve_indices(indices, x.shape[axis], mode, negative)
+    if (known := indices.known) is not None and known.ndim <= 1:
+        taken = take_known(x, known.reshape(-1), axis)
+        return reshape(taken, x.shape[:axis] + known.shape + x.shape[axis + 1 :])
+    return core.gather(x, indices, axis=axis)
+
+
+def take_known(x: Value, indices: npt.ArrayLike, axis: int) -> Value:
+    """`take` with a vector of indices in range: a slice or a repeat if they are that regular."""
+    axis, places = normalise_axis(axis, x.rank), np.asarray(indices, np.int64)
+    if places.size == 0:
+        return slice_axis(x, axis, 0, 0)
+    run = int(np.argmax(places != places[0])) or places.size
+    firsts = places[::run].tolist()
+    step = firsts[1] - firsts[0] if len(firsts) > 1 else 1
+    if np.array_equal(places, np.repeat(firsts[0] + step * np.arange(len(firsts)), run)):
+        stop = firsts[-1] + step
+        return repeat(slice_axis(x, axis, firsts[0], stop if stop >= 0 else None, step), run, axis)
+    return core.gather(x, places.astype(_index_dtype(x.shape[axis])), axis=axis)
+
+
+def _index_dtype(size: int) -> type[np.signedinteger]:
+    return np.int32 if size < 2**31 else np.int64
+
+
+def _element_offsets(x: Value, indices: Value, axis: int, mode: str, negative: bool) -> Value:
+    axis = normalise_axis(axis, x.rank)
+    sizes = enumerate(zip(indices.shape, x.shape, strict=False))
+    fits = indices.rank == x.rank and all(i == axis or n <= m for i, (n, m) in sizes)
+    require(fits, f"the indices {indices.spec} do not suit the data {x.spec}")
+    dtype, strides = _index_dtype(x.size), row_major_strides(x.shape)
+    offsets = cast(resolve_indices(indices, x.shape[axis], mode, negative), dtype) * strides[axis]
+    for other, n in enumerate(indices.shape):
+        if other != axis and n > 1:
+            offsets = offsets + along(np.arange(n) * strides[other], offsets, other)
+    return offsets
+
+
+def gather_elements(
+    x: Value, indices: Value, axis: int, *, mode: str = "check", negative: bool = True
+) -> Value:
+    """`x[i, indices[i, j, k], k]` for axis 1. The result has the shape of `indices`."""
+    offsets = _element_offsets(x, indices, axis, mode, negative)
+    return core.gather(reshape(x, (x.size,)), offsets, axis=0)
+
+
+def scatter_elements(
+    x: Value,
+    indices: Value,
+    updates: Value,
+    axis: int,
+    *,
+    kind: str = "set",
+    mode: str = "check",
+    negative: bool = True,
+) -> Value:
+    """The writing twin of `gather_elements`. `kind` is "set", "add", "mul", "max" or "min"."""
+    offsets = _element_offsets(x, indices, axis, mode, negative)
+    require(updates.rank == indices.rank, f"the updates {updates.spec} do not suit {indices.spec}")
+    updates = slice_axes(updates, {i: slice(n) for i, n in enumerate(indices.shape)})
+    flat = [reshape(each, (each.size,)) for each in (x, offsets, updates)]
+    return reshape(core.scatter(*flat, kind=kind), x.shape)
+
+
+def _rows(x: Value, indices: Value, batch: int, mode: str, negative: bool) -> tuple[Value, Value]:
+    """`x` with its indexed axes merged into one, and the row that each coordinate names."""
+    fits = 0 <= batch < indices.rank and batch + indices.shape[-1] <= x.rank
+    fits = fits and indices.shape[:batch] == x.shape[:batch]
+    require(fits, f"the indices {indices.spec} do not suit the data {x.spec}")
+    indexed = x.shape[: batch + indices.shape[-1]]
+    dtype, strides = _index_dtype(math.prod(indexed)), row_major_strides(indexed)
+    zero = x.builder.full(indices.shape[:-1], 0, dtype)
+    coordinates = [iota(zero, axis, dtype) for axis in range(batch)] + [
+        cast(resolve_indices(column, size, mode, negative), dtype)
+        for column, size in zip(unstack(indices, -1), indexed[batch:], strict=True)
+    ]
+    terms = [each if n == 1 else each * n for each, n in zip(coordinates, strides, strict=True)]
+    rows = sum(terms[1:], terms[0]) if terms else zero
+    return reshape(x, (math.prod(indexed), *x.shape[len(indexed) :])), rows
+
+
+def gather_nd(
+    x: Value, indices: Value, *, batch_dims: int = 0, mode: str = "check", negative: bool = True
+) -> Value:
+    """The last axis of `indices` holds coordinates in the axes of `x` after the batch."""
+    return core.gather(*_rows(x, indices, batch_dims, mode, negative), axis=0)
+
+
+def scatter_nd(
+    x: Value,
+    indices: Value,
+    updates: Value,
+    *,
+    kind: str = "set",
+    mode: str = "check",
+    negative: bool = True,
+) -> Value:
+    """The writing twin of `gather_nd`."""
+    table, rows = _rows(x, indices, 0, mode, negative)
+    wanted = rows.shape + table.shape[1:]
+    require(updates.shape == wanted, f"the updates must be {list(wanted)}, not {updates.spec}")
+    listed = reshape(updates, (rows.size, *table.shape[1:]))
+    return reshape(core.scatter(table, reshape(rows, (rows.size,)), listed, kind=kind), x.shape)
+
+
+def one_hot(indices: Value, depth: int, axis: int = -1) -> Value:
+    """Bools, with a new axis of size `depth`. An index out of range sets none of them."""
+    require(depth >= 0, f"the depth cannot be {depth}")
+    column = unsqueeze(indices if indices.dtype == np.int32 else cast(indices, np.int64), axis)
+    axis = normalise_axis(axis, column.rank)
+    spread = broadcast_to(column, (*column.shape[:axis], depth, *column.shape[axis + 1 :]))
+    return core.eq(spread, iota(spread, axis, spread.dtype))
+
+
+def _diagonals(x: Value, k: int) -> tuple[Value, Value]:
+    require(x.rank >= 2, f"a triangle needs a matrix, not {x.spec}")
+    rows, columns = x.shape[-2:]
+    shifted = np.arange(rows, dtype=np.int32) + min(max(k, -rows), columns)
+    return iota(x, -1, np.int32), along(x.builder.constant(shifted), x, -2)
+
+
+def tril(x: Value, k: int = 0) -> Value:
+    column, diagonal = _diagonals(x, k)
+    return core.select(column <= diagonal, x, 0)
+
+
+def triu(x: Value, k: int = 0) -> Value:
+    column, diagonal = _diagonals(x, k)
+    return core.select(column >= diagonal, x, 0)
+
+
+def diagonal(x: Value, first: int, second: int, offset: int = 0) -> Value:
+    """NumPy's `diagonal`: the two axes give way to a last one."""
+    first, second = normalise_axis(first, x.rank), normalise_axis(second, x.rank)
+    require(first != second, "a diagonal needs two different axes")
+    x = moveaxis(moveaxis(x, first, -1), second - (second > first), -1)
+    rows, columns = x.shape[-2:]
+    row, column = max(-offset, 0), max(offset, 0)
+    count, start = max(min(rows - row, columns - column), 0), row * columns + column
+    flat = reshape(x, (*x.shape[:-2], rows * columns))
+    return slice_axis(flat, -1, start, start + count * (columns + 1), columns + 1)
+
+
+def pad(
+    x: Value,
+    low: Sequence[int],
+    high: Sequence[int],
+    *,
+    mode: str = "constant",
+    value: Value | Scalar = 0,
+) -> Value:
+    """NumPy's `pad`, in the modes constant, edge, reflect, symmetric and wrap.
+
+    Negative widths cut, before anything is added.
+    """
+    require(len(low) == len(high) == x.rank, f"padding {x.spec} needs {x.rank} widths a side")
+    modes = ("constant", "edge", "reflect", "symmetric", "wrap")
+    require(mode in modes, f"the padding mode must be one of {', '.join(modes)}, not {mode}")
+    kept = [(max(-a, 0), n + min(b, 0)) for n, a, b in zip(x.shape, low, high, strict=True)]
+    require(all(a <= b for a, b in kept), f"the padding cuts off more than there is of {x.spec}")
+    x = slice_axes(x, {axis: slice(*ends) for axis, ends in enumerate(kept)})
+    before, after = (tuple(max(int(n), 0) for n in side) for side in (low, high))
+    if mode == "constant":
+        return _pad_constant(x, before, after, value)
+    for axis, widths in enumerate(zip(before, after, strict=True)):
+        if any(widths):
+            require(x.shape[axis] > 0, f"an empty axis cannot be padded in mode {mode}")
+            x = take_known(x, np.pad(np.arange(x.shape[axis]), widths, mode), axis)  # pyright: ignore
+    return x
+
+
+def _pad_constant(
+    x: Value, low: tuple[int, ...], high: tuple[int, ...], value: Value | Scalar
+) -> Value:
+    fill = value if isinstance(value, Value) else x.builder.constant(value)
+    fill = cast(reshape(fill, ()), x.dtype)
+    if (known := fill.known) is not None:
+        return core.pad(x, low=low, high=high, value=known.item())
+    padded = core.pad(x, low=low, high=high)
+    for axis, (n, a, b) in enumerate(zip(x.shape, low, high, strict=True)):
+        if a or b:
+            inside = x.builder.constant(np.pad(np.ones(n, bool), (a, b)))
+            padded = core.select(along(inside, padded, axis), padded, fill)
+    return padded

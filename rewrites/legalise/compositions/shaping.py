@@ -1,0 +1,233 @@
+"""Rearrangements that compute nothing. Negative axes count from the end, here and throughout."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable, Mapping, Sequence
+
+import numpy as np
+import numpy.typing as npt
+
+from ....dialects import core
+from ....dialects.core.builder import Value
+from ....dialects.core.op import require
+from ....dialects.shapes import Ints
+
+
+def normalise_axis(axis: int, rank: int) -> int:
+    require(-rank <= axis < rank, f"axis {axis} is out of range for a tensor of rank {rank}")
+    return int(axis) % rank
+
+
+def normalise_axes(axes: int | Iterable[int] | None, rank: int) -> Ints:
+    """Distinct axes in rising order. None means all of them, and an empty list means none."""
+    if axes is None:
+        return tuple(range(rank))
+    listed = list(axes) if isinstance(axes, Iterable) else [axes]
+    found = sorted({normalise_axis(axis, rank) for axis in listed})
+    require(len(found) == len(listed), f"axes {listed} name an axis twice")
+    return tuple(found)
+
+
+def cast(x: Value, dtype: npt.DTypeLike) -> Value:
+    return core.cast(x, dtype=np.dtype(dtype))
+
+
+def widen(x: Value) -> Value:
+    """float16 as float32, for work that should round only once."""
+    return cast(x, np.float32) if x.dtype == np.float16 else x
+
+
+def reshape(x: Value, shape: Iterable[int]) -> Value:
+    """NumPy's `reshape`: one size may be -1."""
+    sizes = [int(n) for n in shape]
+    if -1 in sizes:
+        rest = -math.prod(sizes)
+        fits = sizes.count(-1) == 1 and rest > 0 and x.size % rest == 0
+        require(fits, f"{x.spec} cannot be reshaped to {sizes}")
+        sizes[sizes.index(-1)] = x.size // rest
+    return core.reshape(x, shape=tuple(sizes))
+
+
+def squeeze(x: Value, axes: int | Iterable[int] | None = None) -> Value:
+    """Drop `axes`, which must have size 1; by default, every axis of size 1."""
+    ones = [axis for axis, n in enumerate(x.shape) if n == 1]
+    dropped = ones if axes is None else normalise_axes(axes, x.rank)
+    for axis in dropped:
+        require(axis in ones, f"axis {axis} of {x.spec} cannot be squeezed: its size is not 1")
+    return reshape(x, (n for axis, n in enumerate(x.shape) if axis not in dropped))
+
+
+def unsqueeze(x: Value, axes: int | Iterable[int]) -> Value:
+    """NumPy's `expand_dims`: `axes` are places in the result."""
+    listed = list(axes) if isinstance(axes, Iterable) else [axes]
+    rank = x.rank + len(listed)
+    added, sizes = normalise_axes(listed, rank), iter(x.shape)
+    return reshape(x, (1 if axis in added else next(sizes) for axis in range(rank)))
+
+
+def transpose(x: Value, perm: Iterable[int] | None = None) -> Value:
+    order = reversed(range(x.rank)) if perm is None else perm
+    return core.transpose(x, perm=tuple(normalise_axis(axis, x.rank) for axis in order))
+
+
+def moveaxis(x: Value, source: int, destination: int) -> Value:
+    perm = list(range(x.rank))
+    moved = perm.pop(normalise_axis(source, x.rank))
+    perm.insert(normalise_axis(destination, x.rank), moved)
+    return transpose(x, perm)
+
+
+def broadcast_to(x: Value, shape: Iterable[int]) -> Value:
+    return x.builder.broadcast_to(x, tuple(int(n) for n in shape))
+
+
+def broadcast_shape(*shapes: Sequence[int]) -> Ints:
+    rank = max(map(len, shapes), default=0)
+    columns = zip(*((1,) * (rank - len(shape)) + tuple(shape) for shape in shapes), strict=True)
+    sizes = [set(column) - {1} for column in columns]
+    listed = " and ".join(str(list(shape)) for shape in shapes)
+    require(all(len(each) <= 1 for each in sizes), f"shapes {listed} do not broadcast together")
+    return tuple(max(each, default=1) for each in sizes)
+
+
+def along(vector: Value | npt.ArrayLike, like: Value, axis: int) -> Value:
+    """A vector, or one element, laid along `axis` and broadcast to the shape of `like`.
+
+    An array takes the dtype of `like`.
+    """
+    if not isinstance(vector, Value):
+        vector = like.builder.constant(vector, like.dtype)
+    if vector.size == 1:
+        return broadcast_to(reshape(vector, ()), like.shape)
+    axis = normalise_axis(axis, like.rank)
+    fits = vector.size == like.shape[axis]
+    require(fits, f"{vector.spec} does not match axis {axis} of {like.spec}")
+    return core.broadcast(reshape(vector, (vector.size,)), shape=like.shape, axes=(axis,))
+
+
+def iota(like: Value, axis: int, dtype: npt.DTypeLike = np.int64) -> Value:
+    """Each element's own index along `axis`."""
+    count = like.shape[normalise_axis(axis, like.rank)]
+    return along(like.builder.constant(np.arange(count), dtype), like, axis)
+
+
+def slice_axes(x: Value, slices: Mapping[int, slice]) -> Value:
+    """Slice each given axis as Python does: bounds wrap and clamp, and steps may be negative."""
+    spans = [range(n) for n in x.shape]
+    for axis, part in slices.items():
+        require(part.step != 0, "a slice's step cannot be 0")
+        axis = normalise_axis(axis, x.rank)
+        spans[axis] = spans[axis][part]
+    return core.slice(
+        x,
+        starts=tuple(span.start if span else 0 for span in spans),
+        shape=tuple(len(span) for span in spans),
+        steps=tuple(span.step if len(span) > 1 else 1 for span in spans),
+    )
+
+
+def slice_axis(x: Value, axis: int, start: int | None, stop: int | None, step: int = 1) -> Value:
+    return slice_axes(x, {axis: slice(start, stop, step)})
+
+
+def flip(x: Value, axes: int | Iterable[int] | None = None) -> Value:
+    return slice_axes(x, dict.fromkeys(normalise_axes(axes, x.rank), slice(None, None, -1)))
+
+
+def split(x: Value, sizes: int | Sequence[int], axis: int = 0) -> list[Value]:
+    """Cut into that many equal parts, or into parts of the listed sizes."""
+    length = x.shape[normalise_axis(axis, x.rank)]
+    if not isinstance(sizes, Sequence):
+        fits = 0 < sizes <= max(length, 1 << 16) and length % sizes == 0
+        require(fits, f"an axis of size {length} cannot be cut into {sizes} equal parts")
+        sizes = [length // sizes] * sizes
+    fits = sum(sizes) == length and min(sizes, default=0) >= 0
+    require(fits, f"an axis of size {length} cannot be cut into parts of {list(sizes)}")
+    ends = np.cumsum(sizes).tolist()
+    return [slice_axis(x, axis, end - size, end) for size, end in zip(sizes, ends, strict=True)]
+
+
+def unstack(x: Value, axis: int = 0) -> list[Value]:
+    count = x.shape[normalise_axis(axis, x.rank)]
+    return [squeeze(part, axis) for part in split(x, [1] * count, axis)]
+
+
+def concat(xs: Sequence[Value], axis: int = 0) -> Value:
+    require(len(xs) > 0, "there is nothing to concatenate")
+    axis = normalise_axis(axis, xs[0].rank)
+    parts = [x for x in xs if x.rank != xs[0].rank or x.shape[axis]] or xs[:1]
+    return parts[0] if len(parts) == 1 else core.concat(*parts, axis=axis)
+
+
+def stack(xs: Sequence[Value], axis: int = 0) -> Value:
+    return concat([unsqueeze(x, axis) for x in xs], axis)
+
+
+def _replicate(x: Value, counts: Sequence[int], *, each_element: bool) -> Value:
+    require(min(counts, default=0) >= 0, f"repeats {list(counts)} cannot be negative")
+    shape: list[int] = []
+    axes: list[int] = []
+    for n, count in zip(x.shape, counts, strict=True):
+        axes.append(len(shape) + (count != 1 and not each_element))
+        shape += [n] if count == 1 else [n, count] if each_element else [count, n]
+    spread = core.broadcast(x, shape=tuple(shape), axes=tuple(axes))
+    return reshape(spread, (n * count for n, count in zip(x.shape, counts, strict=True)))
+
+
+def tile(x: Value, repeats: Sequence[int]) -> Value:
+    """NumPy's `tile`."""
+    x = unsqueeze(x, range(len(repeats) - x.rank))
+    return _replicate(x, [1] * (x.rank - len(repeats)) + list(repeats), each_element=False)
+
+
+def repeat(x: Value, count: int, axis: int) -> Value:
+    """Each element `count` times in a row."""
+    return repeat_axes(x, {axis: count})
+
+
+def repeat_axes(x: Value, counts: Mapping[int, int]) -> Value:
+    by_axis = {normalise_axis(axis, x.rank): count for axis, count in counts.items()}
+    return _replicate(x, [by_axis.get(axis, 1) for axis in range(x.rank)], each_element=True)
+
+
+def roll(x: Value, shift: int, axis: int) -> Value:
+    length = x.shape[normalise_axis(axis, x.rank)]
+    cut = -shift % max(length, 1)
+    return concat([slice_axis(x, axis, cut, None), slice_axis(x, axis, 0, cut)], axis)
+
+
+def _rearrange(x: Value, sizes: Mapping[str, int], before: str, after: str) -> Value:
+    """Letters are axes, and a word is their product."""
+    letters = before.replace(" ", "")
+    parts = reshape(x, (sizes[letter] for letter in letters))
+    moved = transpose(parts, (letters.index(letter) for letter in after.replace(" ", "")))
+    return reshape(moved, (math.prod(sizes[letter] for letter in word) for word in after.split()))
+
+
+def _block_layouts(x: Value, block: int, mode: str, channels_last: bool) -> tuple[str, str]:
+    require(x.rank == 4, f"the data must have rank 4, not {x.spec}")
+    require(block > 0, f"the block size must be positive, not {block}")
+    require(mode in ("DCR", "CRD"), f"mode must be DCR or CRD, not {mode}")
+    depth = "ijc" if mode == "DCR" else "cij"
+    return (f"n h w {depth}", "n hi wj c") if channels_last else (f"n {depth} h w", "n c hi wj")
+
+
+def depth_to_space(
+    x: Value, block: int, *, mode: str = "DCR", channels_last: bool = False
+) -> Value:
+    """In "DCR" the channel varies fastest within the depth; "CRD" is a pixel shuffle."""
+    deep, wide = _block_layouts(x, block, mode, channels_last)
+    n, h, w, c = x.shape if channels_last else (x.shape[i] for i in (0, 2, 3, 1))
+    require(c % block**2 == 0, f"{c} channels do not fill blocks of {block} by {block}")
+    return _rearrange(x, dict(n=n, h=h, w=w, c=c // block**2, i=block, j=block), deep, wide)
+
+
+def space_to_depth(
+    x: Value, block: int, *, mode: str = "DCR", channels_last: bool = False
+) -> Value:
+    """The inverse of `depth_to_space`."""
+    deep, wide = _block_layouts(x, block, mode, channels_last)
+    n, h, w, c = x.shape if channels_last else (x.shape[i] for i in (0, 2, 3, 1))
+    require(h % block == w % block == 0, f"blocks of {block} do not divide {h} by {w}")
+    return _rearrange(x, dict(n=n, h=h // block, w=w // block, c=c, i=block, j=block), wide, deep)
