@@ -28,14 +28,25 @@ class Format:
     """Given the path, the whole file, and the `--params` file if this format `owns_params`."""
 
     write: Callable[[ModuleOp, Path | None], Mapping[str, bytes]] | None = None
-    """Returns contents by suffix: "" is the file itself, and ".x" is a file beside it."""
+    """Returns contents by suffix: "" is the file itself, and ".x" the same path ending in .x."""
 
     owns_params: tuple[str, ...] = ()
     """Suffixes of weight files that only this format's reader can make sense of."""
 
+    tracks_files: bool = False
+    """Whether `read` reaches other files only through `read_file`, `map_file` and `file_exists`.
+
+    If so, a model that is in the cache need not be read again.
+    """
+
+    suffixes: tuple[str, ...] = ()
+    """Endings of output paths that choose this format when none is named."""
+
 
 @dataclass(frozen=True)
 class Plugin:
+    """A package offers one in the entry-point group `anchorfuse.plugins`, a file as a global."""
+
     name: str
     dialects: Mapping[str, Callable[[], Dialect]] = field(default_factory=dict[str, Any])
     passes: Mapping[str, Callable[[], type[ModulePass]]] = field(default_factory=dict[str, Any])
@@ -48,3 +59,6 @@ class Plugin:
 
     rules: Callable[[], Sequence[Any]] = tuple
     """Rewrite rules and fusion rules."""
+
+    extends: Sequence[str] = ()
+    """Names in `passes` that other plugins may have too. Such a name runs all of its passes."""

@@ -1,0 +1,189 @@
+"""Read and write users' files: clear errors, any usual encoding, and no half-written output."""
+
+from __future__ import annotations
+
+import codecs
+import hashlib
+import mmap
+import os
+import stat
+import sys
+import traceback
+from collections.abc import Generator, Iterable, Mapping
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
+from pathlib import Path
+from types import ModuleType
+from typing import TypeAlias
+
+from . import limits
+from .errors import Error, Span
+
+Bytes: TypeAlias = bytes | bytearray | memoryview
+Contents: TypeAlias = Bytes | Iterable[Bytes]
+"""A file's bytes, whole or in pieces."""
+
+_consulted: ContextVar[list[Path] | None] = ContextVar("consulted", default=None)
+
+
+@contextmanager
+def consulted_files() -> Generator[list[Path]]:
+    """Collect the paths that are read or looked for meanwhile. A cached model depends on them."""
+    paths: list[Path] = []
+    token = _consulted.set(paths)
+    try:
+        yield paths
+    finally:
+        _consulted.reset(token)
+
+
+def _consult(path: Path) -> None:
+    if (paths := _consulted.get()) is not None and path not in paths:
+        paths.append(path)
+
+
+@contextmanager
+def reporting(action: str, path: Path) -> Generator[None]:
+    """Turn the system's refusal into ours."""
+    try:
+        yield
+    except OSError as error:
+        reason = (error.strerror or str(error)).lower()
+        raise Error(f"cannot {action} this file: {reason}", str(path)) from None
+
+
+def file_exists(path: Path) -> bool:
+    _consult(path)
+    return os.path.isfile(path)
+
+
+def read_file(path: Path) -> bytes:
+    _consult(path)
+    with reporting("read", path), open(path, "rb") as file:
+        status = os.fstat(file.fileno())
+        if stat.S_ISCHR(status.st_mode) and not file.isatty():
+            raise Error("this is a device, not a file", str(path))
+        if status.st_size > limits.FILE_BYTES:
+            limit = f"the limit of {limits.FILE_BYTES >> 30} GiB"
+            raise Error(f"the file is larger than {limit}", str(path))
+        return file.read()
+
+
+def map_file(path: Path) -> memoryview:
+    """The file's bytes, read-only and paged in on demand."""
+    _consult(path)
+    with reporting("read", path), open(path, "rb") as file:
+        if not os.fstat(file.fileno()).st_size:
+            return memoryview(read_file(path))
+        return memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
+
+
+def file_digest(path: Path) -> str:
+    with reporting("read", path), open(path, "rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def _encoding(data: bytes) -> str:
+    if data.startswith((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE)):
+        return "utf-32"
+    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        return "utf-16"
+    match [byte == 0 for byte in data[:4]]:
+        case [False, True, False, True]:
+            return "utf-16-le"
+        case [True, False, True, False]:
+            return "utf-16-be"
+        case _:
+            return "utf-8-sig"
+
+
+def decode_text(data: bytes, path: Path | str | None = None) -> str:
+    """UTF-8, UTF-16 or UTF-32, without its byte-order mark, and with `\\n` ending each line.
+
+    Other bytes are taken as Windows-1252, as an older editor saves an accent in a comment.
+    """
+    where = None if path is None else str(path)
+    if len(data) > limits.TEXT_BYTES:
+        raise Error(f"the text is longer than the limit of {limits.TEXT_BYTES >> 30} GiB", where)
+    try:
+        text = data.decode(_encoding(data))
+    except UnicodeDecodeError:
+        if b"\0" in data:
+            raise Error("this is not text, or it is cut short", where) from None
+        text = data.removeprefix(codecs.BOM_UTF8).decode("cp1252", "replace")
+    return text.replace("\r\n", "\n").replace("\r", "\n").removesuffix("\x1a")
+
+
+def peek_text(head: bytes) -> str:
+    """The start of a file as text, for recognising it. This never fails."""
+    return head.decode(_encoding(head), "replace").replace("\r\n", "\n").replace("\r", "\n")
+
+
+def _pieces(contents: Contents) -> Iterable[Bytes]:
+    return [contents] if isinstance(contents, bytes | bytearray | memoryview) else contents
+
+
+def write_files(files: Mapping[Path, Contents], *, mode: int = 0o666) -> None:
+    """Replace the files, in order, and only once all of them are on the disk in full."""
+    staged: dict[Path, Path] = {}
+    try:
+        for path, contents in files.items():
+            with reporting("write", path):
+                if os.path.exists(path) and not os.path.isfile(path):
+                    with open(path, "wb") as stream:
+                        stream.writelines(_pieces(contents))
+                    continue
+                target = Path(os.path.realpath(path))
+                temporary = target.with_name(f".{target.name[:64]}.{os.urandom(6).hex()}.tmp")
+                descriptor = os.open(temporary, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode)
+                staged[target] = temporary
+                with open(descriptor, "wb") as file:
+                    file.writelines(_pieces(contents))
+                    file.flush()
+                    os.fsync(descriptor)
+                with suppress(FileNotFoundError):
+                    os.chmod(temporary, stat.S_IMODE(target.stat().st_mode))
+        for target, temporary in staged.items():
+            with reporting("write", target):
+                os.replace(temporary, target)
+    finally:
+        for temporary in staged.values():
+            temporary.unlink(missing_ok=True)
+
+
+def write_file(path: Path, contents: Contents, *, mode: int = 0o666) -> None:
+    write_files({path: contents}, mode=mode)
+
+
+def import_file(path: Path) -> ModuleType:
+    """Run a user's Python file, as trusted code. A mistake in it is reported at its own line."""
+    source = decode_text(read_file(path), path)
+    digest = hashlib.sha256(f"{path.resolve()}\0{source}".encode()).hexdigest()[:16]
+    name = f"_anchorfuse_file_{digest}"
+    if name in sys.modules:
+        return sys.modules[name]
+    module = sys.modules[name] = ModuleType(name)
+    module.__file__ = str(path)
+    try:
+        exec(compile(source, str(path), "exec", dont_inherit=True), vars(module))
+    except (Exception, SystemExit) as failure:
+        del sys.modules[name]
+        raise _error_in(path, source, failure) from None
+    return module
+
+
+def _error_in(path: Path, source: str, failure: BaseException) -> Error:
+    if isinstance(failure, Error) and failure.where is not None:
+        return failure
+    frames = traceback.extract_tb(failure.__traceback__)
+    line = next((f.lineno or 0 for f in reversed(frames) if f.filename == str(path)), 0)
+    message = f"{type(failure).__name__}: {failure}"
+    if isinstance(failure, SyntaxError) and failure.filename == str(path):
+        line, message = failure.lineno or 0, failure.msg
+    excerpt = "".join(source.split("\n")[line - 1 : line]) if line else None
+    where = Span(str(path), line)
+    if isinstance(failure, Error):
+        return Error(
+            failure.message, where, notes=failure.notes, help=failure.help, excerpt=excerpt
+        )
+    return Error(message, where, excerpt=excerpt)
