@@ -21,7 +21,7 @@ from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
 from ..dialects.kernel.index import Expr, FloorDiv, Index, Var
 from ..dialects.shapes import Array, DType, Scalar, element_type
 from .target import Target
-from .upstream_ops import PrefetchOp
+from .upstream_ops import OPS, PrefetchOp
 
 INDEX = builtin.IndexType()
 BOOL, BYTE = np.dtype(bool), np.dtype(np.uint8)
@@ -202,6 +202,7 @@ class Emitter:
     def op(
         self, op: type[Operation], operands: Sequence[SSAValue], type: Attribute, **props: Attribute
     ) -> SSAValue:
+        op = OPS.get(op.name, op)
         made = op.create(operands=operands, result_types=(type,), properties=props)
         self._block.add_op(made)
         return made.results[0]
