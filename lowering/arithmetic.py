@@ -8,21 +8,35 @@ from fractions import Fraction
 from functools import partial
 
 import numpy as np
-from xdsl.dialects import arith
 
 from ..dialects.core import elementwise as ops
 from ..dialects.kernel.index import Expr, Index
-from .emitter import BOOL, INDEX, Buffer, Emitter, Vec
+from .emitter import BOOL, Buffer, Emitter, Vec
 from .functions.conversions import bounded, bounds, cast
+from .functions.exponential import erf, exp, tanh
+from .functions.logarithm import log, power
 from .functions.primitives import (
-    F16, F32, F64,
-    at_least, at_most, fold_lanes, has_fma, intrinsic, is_aarch64, is_nan, known, magnitude,
-    rounded, uniform, unsigned_like,
+    F16,
+    F32,
+    F64,
+    as_index,
+    at_least,
+    at_most,
+    fold_lanes,
+    has_fma,
+    intrinsic,
+    is_aarch64,
+    is_nan,
+    known,
+    magnitude,
+    rounded,
+    uniform,
+    unsigned_like,
 )  # fmt: skip
+from .functions.remainder import remainder
+from .functions.trigonometry import atan, cos, sin
 
 __all__ = ["across", "as_index", "cast", "combine", "compute", "gather_lanes"]
-
-I64 = np.dtype(np.int64)
 
 
 def compute(op: ops.ElementwiseOp, operands: Sequence[Vec], *, strict: bool = False) -> Vec:
@@ -52,13 +66,6 @@ def combine(kind: str, a: Vec, b: Vec) -> Vec:
 def across(kind: str, x: Vec) -> Vec:
     """All the lanes combined into one."""
     return fold_lanes(x, partial(combine, kind))
-
-
-def as_index(indices: Vec, size: int, lane: int = 0) -> Expr:
-    """One lane of signed integers as an index into an axis of `size`, clamped."""
-    wide = indices.part(lane, 1).convert(I64)
-    inside = at_most(at_least(wide, 0), size - 1)
-    return indices.e.bind(indices.e.op(arith.IndexCastOp, [inside.scalar()], INDEX), 0, size - 1)
 
 
 def gather_lanes(e: Emitter, buffer: Buffer, offsets: Sequence[Index]) -> Vec:
@@ -222,6 +229,13 @@ _FUNCTIONS: dict[type[ops.ElementwiseOp], Callable[..., Vec]] = {
     ops.AbsOp: _absolute,
     ops.NotOp: _invert,
     ops.SqrtOp: partial(intrinsic, "sqrt"),
+    ops.ExpOp: exp,
+    ops.LogOp: log,
+    ops.TanhOp: tanh,
+    ops.ErfOp: erf,
+    ops.SinOp: sin,
+    ops.CosOp: cos,
+    ops.AtanOp: atan,
     ops.FloorOp: partial(_round, "floor"),
     ops.CeilOp: partial(_round, "ceil"),
     ops.TruncOp: partial(_round, "trunc"),

@@ -9,11 +9,13 @@ import numpy as np
 from xdsl.dialects import arith
 from xdsl.ir import SSAValue
 
+from ...dialects.kernel.index import Expr
 from ...dialects.shapes import Array, DType, Scalar
-from ..emitter import Vec
+from ..emitter import INDEX, Vec
 from ..target import Target
 
 F16, F32, F64 = np.dtype(np.float16), np.dtype(np.float32), np.dtype(np.float64)
+I64 = np.dtype(np.int64)
 
 
 def is_aarch64(target: Target) -> bool:
@@ -141,3 +143,10 @@ def fold_lanes(x: Vec, join: Callable[[Vec, Vec], Vec]) -> Vec:
 def any_lane(condition: Vec) -> SSAValue:
     """An `i1`, for `Emitter.branch`."""
     return fold_lanes(condition, Vec.__or__).scalar()
+
+
+def as_index(indices: Vec, size: int, lane: int = 0) -> Expr:
+    """One lane of signed integers as an index into an axis of `size`, clamped."""
+    wide = indices.part(lane, 1).convert(I64)
+    inside = at_most(at_least(wide, 0), size - 1)
+    return indices.e.bind(indices.e.op(arith.IndexCastOp, [inside.scalar()], INDEX), 0, size - 1)
