@@ -1,0 +1,1 @@
+"""Kernels: groups of `core` ops that run in one loop nest, and the algebra of their indices."""

@@ -63,6 +63,13 @@ class Expr:
     terms: tuple[tuple[Atom, int], ...] = ()
     constant: int = 0
 
+    def __hash__(self) -> int:
+        return self._hash
+
+    @cached_property
+    def _hash(self) -> int:
+        return hash((self.terms, self.constant))
+
     @staticmethod
     def of(value: Index | Atom) -> Expr:
         if isinstance(value, Expr):
@@ -163,12 +170,25 @@ class Expr:
         return dict(self.terms).get(var, 0)
 
     def substitute(self, values: Mapping[Var, Index]) -> Expr:
-        total = Expr((), self.constant)
+        terms: list[tuple[Atom, int]] = []
+        constant = self.constant
         for atom, factor in self.terms:
             if isinstance(atom, Var):
-                total += Expr.of(values.get(atom, atom)) * factor
+                part = Expr.of(values.get(atom, atom))
             else:
-                total += atom.dividend.substitute(values) // atom.divisor * factor
+                part = atom.dividend.substitute(values) // atom.divisor
+            terms += [(inner, f * factor) for inner, f in part.terms]
+            constant += part.constant * factor
+        return Expr.sum(terms, constant)
+
+    def evaluate(self, values: Mapping[Var, Any]) -> Any:
+        """The value, given an integer or an array of them for every variable."""
+        total: Any = self.constant
+        for atom, factor in self.terms:
+            if isinstance(atom, Var):
+                total = total + values[atom] * factor
+            else:
+                total = total + atom.dividend.evaluate(values) // atom.divisor * factor
         return total
 
     def __str__(self) -> str:
@@ -177,6 +197,15 @@ class Expr:
 
 
 Index: TypeAlias = Expr | int
+
+
+def point_of(shape: Shape, first: int = 0) -> tuple[Expr, ...]:
+    """Any index into `shape`: one variable for each axis, numbered from `first`."""
+    return tuple(Expr.of(Var(first + axis, n - 1)) for axis, n in enumerate(shape))
+
+
+def variables_of(exprs: Iterable[Expr]) -> frozenset[Var]:
+    return frozenset[Var]().union(*(expr.variables for expr in exprs))
 
 
 def _interval(terms: Iterable[tuple[tuple[int, int], Any]], constant: Any) -> tuple[Any, Any]:

@@ -1,0 +1,254 @@
+"""Express a kernel's members in its anchor's iteration space, or say why that cannot be done.
+
+This is the test for what can be lowered. Fusion, the verifier and the loop generator all use it.
+
+Results are stored where their routes say. Everything else is computed on demand, at whichever
+index its consumer reads, except that a reduction or contraction exists only at its own route.
+"""
+
+from __future__ import annotations
+
+import math
+from collections import deque
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from typing import NamedTuple
+
+from ..core import ops
+from ..shapes import Ints, Shape
+from .body import Body, Kind, Node
+from .index import Expr, Var, point_of, ravel, unravel, variables_of
+from .routes import Bounds, Indices, Route, backward, forward, sources
+
+MOST_USES = 512
+"""Bounds the code of a kernel whose members are computed at many indices."""
+
+_OPERAND_AXES = 1000  # The first number of the variables that range over an anchor's operand.
+
+
+class Refusal(Exception):
+    """Why some ops cannot be one kernel."""
+
+
+@dataclass(frozen=True)
+class Space:
+    shape: Shape
+    reduced: Ints = ()
+
+    @staticmethod
+    def around(anchor: Node) -> Space:
+        if anchor.kind is Kind.REDUCTION:
+            return _space(anchor.operands[0].shape, anchor.attrs["axes"])
+        return _space(anchor.shape, ())
+
+    @cached_property
+    def size(self) -> int:
+        return math.prod(self.shape)
+
+    @cached_property
+    def point(self) -> Indices:
+        return point_of(self.shape)
+
+    @cached_property
+    def row(self) -> frozenset[Var]:
+        """The variables of the reduced axes."""
+        return variables_of(self.point[axis] for axis in self.reduced)
+
+    @property
+    def row_size(self) -> int:
+        return math.prod(self.shape[axis] for axis in self.reduced)
+
+
+_space = lru_cache(maxsize=1024)(Space)
+
+
+class Use(NamedTuple):
+    """`node` is computed or loaded at `index`, at the points that meet `bounds`."""
+
+    node: Node
+    index: Indices
+    bounds: Bounds = ()
+
+
+def operand_point(anchor: Node, operand: int) -> Indices:
+    return point_of(anchor.operands[operand].shape, _OPERAND_AXES)
+
+
+class Layout:
+    """A body with a route for each member that has one."""
+
+    def __init__(self, body: Body, anchor: Node, routes: Mapping[Node, Route]) -> None:
+        self.body = body
+        self.anchor = anchor
+        self.routes = routes
+        self.kind = anchor.kind
+        self.space = Space.around(anchor)
+        self.reductions = [member for member in body.members if member.kind is Kind.REDUCTION]
+
+    def stored(self, result: Node) -> Use:
+        """Where a result is stored. One with an element for each row is stored outside the row."""
+        route = self.routes[result]
+        route = (self.space.row and route.outside(self.space.row)) or route
+        return Use(result, route.index, route.bounds)
+
+    def reduced(self, reduction: Node) -> Use:
+        """What a reduction takes in at each point."""
+        operand = reduction.operands[0]
+        return Use(operand, self.routes[operand].index)
+
+    @cached_property
+    def uses(self) -> dict[Use, float]:
+        """All that is computed or loaded in the space, with the share of the points that do so."""
+        stored = {self.stored(r): r.size / self.space.size for r in self.body.results}
+        return self.trace({self.reduced(r): 1.0 for r in self.reductions} | stored)
+
+    @cached_property
+    def operand_uses(self) -> list[dict[Use, float]]:
+        """The same for each operand of an anchor that reads its operands by itself."""
+        if self.kind in (Kind.MAP, Kind.REDUCTION):
+            return []
+        roots = (Use(x, operand_point(self.anchor, i)) for i, x in enumerate(self.anchor.operands))
+        return [self.trace({root: 1.0}) for root in roots]
+
+    def trace(self, roots: Mapping[Use, float]) -> dict[Use, float]:
+        """`roots` and all that they need, as far as memory, reductions and the anchor."""
+        found: dict[Use, float] = {}
+        inside, most = self.body.inside, MOST_USES + len(self.body.members) + len(self.body.inputs)
+        pending = sorted(roots.items(), key=lambda root: not root[0].bounds)
+        while pending:
+            use, share = pending.pop()
+            node, index, bounds = use
+            if use in found or (bounds and (node, index, ()) in found):
+                continue
+            found[use] = share
+            if node not in inside or node.kind is not Kind.MAP:
+                continue
+            if node.is_elementwise:
+                pending += [(Use(operand, index, bounds), share) for operand in node.operands]
+                continue
+            if len(found) > most + len(self.body.users.get(node, ())):
+                raise Refusal("its ops would be repeated at too many indices")
+            for operand, inner, more in sources(node, index):
+                part = operand.size / node.size if more else 1
+                pending.append((Use(operand, inner, bounds + more), share * part))
+        return found
+
+    @cached_property
+    def depths(self) -> dict[Node, int]:
+        """How many sweeps over a row must end before each member can be computed."""
+        depths: dict[Node, int] = {}
+        for member in self.body.members:
+            deepest = max((depths.get(operand, 0) for operand in member.operands), default=0)
+            depths[member] = deepest + (member.kind is Kind.REDUCTION)
+        return depths
+
+    def check(self) -> None:
+        for result in self.body.results:
+            if result not in self.routes:
+                raise Refusal(
+                    f"{result.name} gives {result.spec}, which the loops of {self.anchor.name} "
+                    f"over {list(self.space.shape)} do not cover"
+                )
+        for reduction in self.reductions:
+            self._check_rows(reduction)
+        for node, index, _ in self.uses:
+            fixed = node.kind is not Kind.MAP and node in self.body.inside
+            if fixed and index != self.routes[node].index:
+                raise Refusal(f"the result of {node.name} is read away from where it is computed")
+        for position, uses in enumerate(self.operand_uses):
+            computes = position == 0 and isinstance(self.anchor.op, ops.ConvOp | ops.MatmulOp)
+            for node, _, _ in uses:
+                if node in self.body.inside and node.operands and not (node.is_view or computes):
+                    raise Refusal(f"{self.anchor.name} reads operand {position} only through views")
+
+    def _check_rows(self, reduction: Node) -> None:
+        route, row = self.routes.get(reduction.operands[0]), self.space.row
+        if route is None or route.bounds or not all(
+            i.variables <= row if axis in reduction.attrs["axes"] else not i.variables & row
+            for axis, i in enumerate(route.index)
+        ):  # fmt: skip
+            raise Refusal("the reductions run over different rows")
+
+    def may_overwrite(self, result: Node, operand: Node) -> bool:
+        """Whether every read of `operand` is at the offset written, and ahead of that write."""
+        route = self.routes[result]
+        same_room = result.size == operand.size and result.spec.nbytes == operand.spec.nbytes
+        if route.bounds or not same_room or self.depths[result] < max(self.depths.values()):
+            return False
+        if any(use.node is operand for uses in self.operand_uses for use in uses):
+            return False
+        written = ravel(route.index, result.shape)
+        reads = (use.index for use in self.uses if use.node is operand)
+        return all(ravel(index, operand.shape) == written for index in reads)
+
+
+def replay(body: Body, anchor: Node) -> Layout:
+    """The layout around `anchor`. Raises `Refusal`."""
+    if any(node.size == 0 for node in (*body.inputs, *body.members)):
+        raise Refusal("a kernel holds no empty tensor")
+    for member in body.members:
+        alike = member.kind is anchor.kind is Kind.REDUCTION
+        if member is not anchor and member.kind is not Kind.MAP and not alike:
+            raise Refusal(f"{anchor.name} and {member.name} each need loops of their own")
+    layout = Layout(body, anchor, _spread_routes(body, anchor))
+    layout.check()
+    return layout
+
+
+def arrange(body: Body) -> Layout:
+    """The layout around the member that constrains the loops most. Raises `Refusal`."""
+    fixed = [member for member in body.members if member.kind is not Kind.MAP]
+    if fixed:
+        return replay(body, min(fixed, key=lambda member: member.kind is Kind.REDUCTION))
+    largest = max(body.results, key=lambda result: result.size)
+    try:
+        return replay(body, largest)
+    except Refusal:
+        # Results that are slices of one producer are covered by that producer's space.
+        whole = max(body.members, key=lambda member: (member.size, not member.is_view))
+        if whole is largest or whole.size > 4 * sum(result.size for result in body.results):
+            raise
+        return replay(body, whole)
+
+
+def _spread_routes(body: Body, anchor: Node) -> dict[Node, Route]:
+    """Carry the anchor's route through the members, then through inputs that they share."""
+    space, inside, users = Space.around(anchor), body.inside, body.users
+    start = anchor.operands[0] if anchor.kind is Kind.REDUCTION else anchor
+    routes = {start: Route(space.point)}
+    near, far = deque([start]), deque[Node]()
+    unseeded = [*(m.operands[0] for m in body.members if m.kind is Kind.REDUCTION), *body.results]
+    while near or far or unseeded:
+        if not (near or far):
+            node = unseeded.pop(0)
+            if node not in routes and (seed := _seed(node, space)):
+                routes[node] = seed
+                near.append(node)
+            continue
+        node = (near or far).popleft()
+        route = routes[node]
+        for user in users.get(node, ()):
+            if user not in routes and (onward := forward(user, route)):
+                routes[user] = onward
+                near.append(user)
+        if node in inside:
+            for operand, earlier in backward(node, route):
+                # A reduction's route follows from its operand's, and a constant is everywhere.
+                if operand in routes or (
+                    operand in inside and (operand.kind is Kind.REDUCTION or not operand.operands)
+                ):
+                    continue
+                routes[operand] = earlier
+                (near if operand in inside else far).append(operand)
+    return routes
+
+
+def _seed(node: Node, space: Space) -> Route | None:
+    """A route for a value that no chain of ops ties to the anchor."""
+    if node.shape == space.shape:
+        return Route(space.point)
+    if node.size != space.size:
+        return None
+    offset: Expr = ravel(space.point, space.shape)
+    return Route(unravel(offset, node.shape))
