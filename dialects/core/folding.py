@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 from xdsl.ir import SSAValue
 
+from ...errors import Error
 from ..shapes import Array, Spec
 from . import ops
 
@@ -53,3 +54,14 @@ def fold(
         return np.broadcast_to(stored[0].reshape(()), result.shape)
     small = max(result.size, *(array.size for array in arrays)) <= room
     return op.compute(arrays, attrs) if small else None
+
+
+def folded(op: ops.CoreOp) -> Array | None:
+    """The result of an op on constants, unless it is a constant's own form or fails when run."""
+    arrays = [array for value in op.operands if (array := known_value(value)) is not None]
+    if len(arrays) < len(op.operands) or known_value(op.result) is not None:
+        return None
+    try:
+        return fold(type(op), arrays, op.attrs, op.spec)
+    except Error:
+        return None

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, TypeAlias, TypeVar, cast
 
 from xdsl.context import Context
@@ -24,6 +25,9 @@ from ...dialects.program import functions, input_names, remove_dead_ops
 from ...dialects.shapes import spec_of
 from ...errors import Error
 from ..context import CompileContext
+from ..language.definition import Rule
+from ..language.instantiate import Instance
+from ..language.matcher import Matcher
 
 Lowered: TypeAlias = "Value | Sequence[Lowered] | None"
 """What a source value becomes: a tensor, a tuple of them, or nothing."""
@@ -47,6 +51,53 @@ class Legalisations:
             return function
 
         return register
+
+    def add_rule(self, rule: Rule) -> Rule:
+        """Legalise an op by a rule from it to `core`. Usable as a decorator above `@rule`.
+
+        An op's rules are tried in order, ahead of a function that was registered before them.
+        """
+        if len(rule.calls) != 1:
+            raise Error(f"legalisation {rule.name} must match exactly one op", rule.origin)
+        name = rule.calls[0].name
+        entry = self.functions.get(name)
+        if not isinstance(entry, ByRules):
+            entry = self.functions[name] = ByRules(entry)
+        entry.rules.append(rule)
+        return rule
+
+
+class ByRules:
+    """The legalisation of one op by the first of its rules that matches."""
+
+    def __init__(self, fallback: Callable[..., Lowered] | None) -> None:
+        self.rules: list[Rule] = []
+        self.fallback = fallback
+
+    def __call__(self, b: Legaliser, /, *operands: Any, **attrs: Any) -> Lowered:
+        notes: list[str] = []
+        for rule in self.rules:
+            matcher = Matcher(rule, explains=self.fallback is None)
+            if (bindings := matcher.match_values(b.op, operands)) is not None:
+                values = Instance(rule, bindings, b).lowered()
+                made = {root.index: value for root, value in zip(rule.source, values, strict=True)}
+                results = [made.get(result.index) for result in b.op.results]
+                unmade = (r for r in b.op.results if r.index not in made and r.first_use)
+                if (missing := next(unmade, None)) is None:
+                    return results[0] if len(results) == 1 else results
+                notes.append(
+                    f"rule {rule.name} does not give result {missing.index}, which is used"
+                )
+            elif matcher.miss is not None:
+                origin = f"{Path(rule.origin.source or '').name}:{rule.origin.line}"
+                notes.append(f"rule {rule.name} ({origin}): {matcher.miss.reason}")
+        if self.fallback is not None:
+            return self.fallback(b, *operands, **attrs)
+        raise Error(
+            "no rule converts this form of the op to core",
+            notes=notes,
+            help="add a legalisation for it in a plugin, and load that with --plugin FILE.py",
+        )
 
 
 class Legaliser(Builder):
@@ -137,7 +188,11 @@ def legalise_function(function: func.FuncOp, table: Mapping[str, Callable[..., L
     block.add_op(func.ReturnOp(*results))
     if function.res_attrs is not None and len(function.res_attrs) != len(results):
         function.res_attrs = None
+    source_constants = [op for op in function.walk() if isinstance(op, ConstantOp)]
     function.body.erase_block(0, safe_erase=False)
+    for constant in source_constants:
+        # Erased ops wait for the cycle collector, and their weights must not.
+        constant.properties = {}
     function.body.add_block(block)
     function.function_type = FunctionType.from_lists(block.arg_types, [r.type for r in results])
     remove_dead_ops(function)
