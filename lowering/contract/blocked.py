@@ -1,0 +1,144 @@
+"""The loops around a register tile for a matrix product or a direct convolution.
+
+A task takes one block of panels, small enough to stay in the second-level cache, and a run of row
+tiles. While it works, it prefetches the block that comes next, since weights come from memory.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from ...dialects.kernel.index import Expr, unravel
+from ..emitter import Emitter, Vec
+from ..plan import Packed, Plan
+from .operands import task_count
+from .panels import Panels
+from .tiles import Sides, Split, Stream, ceil_div, narrowed, round_up
+
+# Past this, an epilogue's constants and temporaries would push the sums out of their registers.
+_LONGEST_UNROLLED_EPILOGUE = 10
+
+
+@dataclass(frozen=True)
+class Product:
+    """For each batch, `lines` runs of rows, each tiled alike, times that batch's panels."""
+
+    sides: Sides
+    panels: Panels
+    lines: int
+    left_at: Callable[[Expr, Expr], Expr]
+    """The offset of `(batch, row)`."""
+
+    left_bytes: int
+    finish: Callable[[Emitter, Expr, Expr, Expr, Vec], None]
+    """Takes the sums of `(batch, row, column)`."""
+
+    epilogue_cost: int
+
+
+@dataclass(frozen=True)
+class _Schedule:
+    blocks: Split
+    chunks: Split
+    """Of row tiles."""
+
+    blocks_outermost: bool
+    """Whether threads share out the right side, or else the left: the larger is read once."""
+
+
+def _schedule(plan: Plan, product: Product) -> _Schedule:
+    panels, tile, cache = product.panels, product.panels.tile, plan.target.l2_bytes
+    panel_bytes = panels.panel_size * panels.products.right.itemsize
+    right_bytes, tiles = panel_bytes * tile.panels, product.lines * tile.rows.parts
+    cycles = panels.batches * (
+        tile.cycles * product.lines * product.sides.depth.steps + right_bytes / 8
+    )
+    tasks = ceil_div(task_count(plan, cycles, panels.batches * tiles * tile.panels), panels.batches)
+    fitting = tile.panels if right_bytes <= cache // 2 else cache // 4 // panel_bytes
+    blocks = ceil_div(tile.panels, max(fitting, 1)) if plan.uses("cache-blocking") else 1
+    blocks_outermost = right_bytes > product.left_bytes
+    if blocks_outermost:
+        if tasks > 1:
+            blocks = min(round_up(blocks, plan.options.threads), tile.panels)
+        chunks = min(ceil_div(tasks, blocks), tiles)
+        blocks = max(blocks, min(tasks // chunks, tile.panels))
+    else:
+        chunks = ceil_div(product.left_bytes, cache // 4) if blocks > 1 else 1
+        chunks = min(max(chunks, ceil_div(tasks, blocks)), tiles)
+    return _Schedule(Split(tile.panels, blocks), Split(tiles, chunks), blocks_outermost)
+
+
+def lower(plan: Plan, product: Product) -> None:
+    sides, panels, tile = product.sides, product.panels, product.panels.tile
+    schedule = _schedule(plan, product)
+    blocks, chunks = schedule.blocks, schedule.chunks
+    with plan.stage(panels.batches * blocks.parts * chunks.parts) as e:
+        if schedule.blocks_outermost:
+            batch, block, chunk = unravel(e.task, (panels.batches, blocks.parts, chunks.parts))
+        else:
+            batch, chunk, block = unravel(e.task, (panels.batches, chunks.parts, blocks.parts))
+        first_panel, panel_count = blocks.run(e, block)
+        first_tile, tile_count = chunks.run(e, chunk)
+        finish = _finisher(e, product, batch)
+        next_panel = first_panel + panel_count
+        if not schedule.blocks_outermost:
+            next_panel = e.choose(e.inside(block, 0, blocks.parts - 1), next_panel, 0)
+        sharing = chunks.total if schedule.blocks_outermost else chunks.total // chunks.parts
+        prefetches = isinstance(sides.right, Packed) and sharing > 1 and plan.uses("prefetch")
+        prefetches = prefetches and (blocks.parts > 1 or schedule.blocks_outermost)
+        step = ceil_div(panels.panel_size, sharing * sides.depth.iterations)
+
+        with e.loop(tile_count) as t:
+            number = narrowed(e, first_tile + t, chunks.total)
+            line, part = unravel(number, (product.lines, tile.rows.parts))
+            tiles_done = number if schedule.blocks_outermost else t
+
+            def rows(start: Expr, height: int) -> None:
+                first_row = line * tile.rows.total + start
+                offsets = [product.left_at(batch, first_row + r) for r in range(height)]
+                offsets = _hoisted(e, offsets)
+                with e.loop(panel_count) as p:
+                    ahead = (batch * tile.panels + next_panel) * panels.panel_size
+                    ahead += (tiles_done * blocks.longest + p) * (sides.depth.iterations * step)
+                    streams = [Stream(sides.right, ahead, step, 2)] if prefetches else []
+
+                    def columns(panel: Expr, width: int) -> None:
+                        at = (batch * tile.panels + panel) * panels.panel_size
+                        totals = sides.accumulate(e, offsets, at, width, streams)
+                        finish(first_row, panel * tile.width, width, totals)
+
+                    tile.specialise_panel(e, first_panel + p, columns)
+
+            tile.rows.specialise(e, part, rows)
+
+
+def _hoisted(e: Emitter, offsets: list[Expr]) -> list[Expr]:
+    """The offsets computed here and now, as one value where they differ by constants."""
+    bases: dict[Expr, Expr] = {}
+    for offset in offsets:
+        if (base := Expr(offset.terms)) not in bases:
+            bases[base] = e.bind(e.index(base), *base.bounds)
+    return [bases[Expr(offset.terms)] + offset.constant for offset in offsets]
+
+
+def _finisher(
+    e: Emitter, product: Product, batch: Expr
+) -> Callable[[Expr, Expr, int, list[Vec]], None]:
+    tile = product.panels.tile
+
+    def unrolled(row: Expr, column: Expr, width: int, totals: list[Vec]) -> None:
+        for r, total in enumerate(totals):
+            product.finish(e, batch, row + r, column, total.part(0, width))
+
+    if product.epilogue_cost <= _LONGEST_UNROLLED_EPILOGUE:
+        return unrolled
+    spilled = e.scratch(product.sides.products.total, tile.rows.longest * tile.width)
+
+    def looped(row: Expr, column: Expr, width: int, totals: list[Vec]) -> None:
+        for r, total in enumerate(totals):
+            e.store(spilled, r * tile.width, total)
+        with e.loop(len(totals)) as r:
+            product.finish(e, batch, row + r, column, e.load(spilled, r * tile.width, width))
+
+    return looped

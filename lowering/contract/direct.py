@@ -1,0 +1,137 @@
+"""Matrix products and convolutions, each described as a blocked `Product`.
+
+A convolution's rows are its output pixels and its groups are the batch. It is never unfolded: the
+taps are more loops of the sum.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+
+from ...dialects.kernel.index import Expr, Var, unravel
+from ...dialects.shapes import Array, Ints, Shape
+from ..emitter import Emitter, Vec
+from ..plan import Plan, Site
+from . import blocked
+from .operands import Strided, copied, dot, in_place, operand_spec
+from .panels import Panels
+from .products import Products, products_for
+from .tiles import Depth, Sides, Tile, best_tile
+
+# Rows at unrelated addresses take a general-purpose register each.
+_TALLEST_SCATTERED, _TALLEST = 7, 14
+
+
+def _left(plan: Plan, site: Site, products: Products, low: Ints, high: Ints) -> Strided:
+    """The first operand, with the padding and the dtype that the tile needs."""
+    spec, found = operand_spec(site, 0), in_place(site, 0)
+    high = (*high[:-1], -spec.shape[-1] % products.group)
+    if found is not None and spec.dtype == products.left and not any(low + high):
+        if products.group == 1 or found.strides[-1] == 1:
+            return found
+    # A tile broadcasts single elements, so a channels-first image need not be transposed.
+    planar = products.group == 1 and found is not None and found.strides[-2] == 1
+    return copied(plan, site, 0, products.left, low, high, -2 if planar else -1)
+
+
+def _tiling(
+    plan: Plan, products: Products, shape: Shape, strides: Ints, columns: int
+) -> tuple[int, Tile]:
+    """Rows of this shape as lines, and the tile for one line."""
+    rows, row = math.prod(shape), Var(0, math.prod(shape) - 1)
+    evenly_spaced = dot(unravel(Expr.of(row), shape), strides).stride(row) is not None
+    tallest = _TALLEST if evenly_spaced else _TALLEST_SCATTERED
+    flat = best_tile(plan.target, products, rows, columns, tallest)
+    by_line = best_tile(plan.target, products, shape[-1], columns, _TALLEST)
+    lines = rows // shape[-1]
+    if not evenly_spaced and by_line.cycles * lines <= 1.03 * flat.cycles:
+        return lines, by_line
+    return 1, flat
+
+
+def _described(kind: str, tile: Tile) -> str:
+    return f"{kind} {tile.rows.longest}x{tile.width}"
+
+
+def lower_matmul(plan: Plan, site: Site) -> None:
+    a, b, result = operand_spec(site, 0), operand_spec(site, 1), site.anchor.spec
+    products = products_for(plan, a.dtype, b.dtype)
+    left = _left(plan, site, products, (0,) * a.rank, (0,) * a.rank)
+    batch_shape, (channels, columns) = b.shape[:-2], b.shape[-2:]
+    row_shape, row_strides = a.shape[b.rank - 2 : -1], left.strides[b.rank - 2 : -1]
+    lines, tile = _tiling(plan, products, row_shape, row_strides, columns)
+    panels = Panels(products, tile, math.prod(batch_shape), (), channels)
+
+    def right_index(batch: Expr, _: Sequence[Expr], channel: Expr, column: Expr) -> list[Expr]:
+        return [*unravel(batch, batch_shape), channel, column]
+
+    if (position := site.constant(1)) is not None:
+        right = panels.of_constant(position, lambda w: w.reshape(-1, 1, channels, columns))
+    else:
+        right = panels.at_run_time(plan, site, right_index)
+
+    def index(batch: Expr, row: Expr, last: Expr) -> list[Expr]:
+        return [*unravel(batch, batch_shape), *unravel(row, row_shape), last]
+
+    def finish(e: Emitter, batch: Expr, row: Expr, column: Expr, total: Vec) -> None:
+        site.finish(e, index(batch, row, column), total.convert(result.dtype))
+
+    depth = Depth.of([(panels.groups, left.strides[-1] * products.group)])
+    plan.template = _described("matmul", tile)
+    product = blocked.Product(
+        Sides(products, depth, left.buffer, right, tile.width),
+        panels,
+        lines,
+        lambda batch, row: left.at(index(batch, row, Expr())),
+        a.nbytes // panels.batches,
+        finish,
+        site.epilogue_cost,
+    )
+    blocked.lower(plan, product)
+
+
+def lower_conv(plan: Plan, site: Site) -> None:
+    x, w, result = operand_spec(site, 0), operand_spec(site, 1), site.anchor.spec
+    attrs = site.anchor.attrs
+    groups, (*taps, channels, _) = attrs["groups"], w.shape
+    columns, products = w.shape[-1] // groups, products_for(plan, x.dtype, w.dtype)
+    if groups > 1 and channels % products.group:
+        products = Products(result.dtype, result.dtype, result.dtype, spare_registers=1)
+    left = _left(plan, site, products, (0, *attrs["low"], 0), (0, *attrs["high"], 0))
+    image_stride, *space_strides, channel_stride = left.strides
+    steps = zip(space_strides, attrs["strides"], strict=True)
+    row_shape, row_strides = result.shape[:-1], (image_stride, *(a * b for a, b in steps))
+    lines, tile = _tiling(plan, products, row_shape, row_strides, columns)
+    panels = Panels(products, tile, groups, tuple(taps), channels)
+
+    def as_matrices(weight: Array) -> Array:
+        return weight.reshape(-1, channels, groups, columns).transpose(2, 0, 1, 3)
+
+    def right_index(group: Expr, tap: Sequence[Expr], channel: Expr, column: Expr) -> list[Expr]:
+        return [*tap, channel, group * columns + column]
+
+    if (position := site.constant(1)) is not None:
+        right = panels.of_constant(position, as_matrices)
+    else:
+        right = panels.at_run_time(plan, site, right_index)
+
+    def left_at(group: Expr, row: Expr) -> Expr:
+        pixel = dot(unravel(row, row_shape), row_strides)
+        return pixel + group * (channels * channel_stride) + left.offset
+
+    def finish(e: Emitter, group: Expr, row: Expr, column: Expr, total: Vec) -> None:
+        index = [*unravel(row, row_shape), group * columns + column]
+        site.finish(e, index, total.convert(result.dtype))
+
+    spread = zip(taps, space_strides, attrs["dilations"], strict=True)
+    tap_loops = [(count, stride * dilation) for count, stride, dilation in spread]
+    depth = Depth.of([*tap_loops, (panels.groups, channel_stride * products.group)])
+    plan.template = _described("conv", tile)
+    sides = Sides(products, depth, left.buffer, right, tile.width)
+    blocked.lower(
+        plan,
+        blocked.Product(
+            sides, panels, lines, left_at, x.nbytes // groups, finish, site.epilogue_cost
+        ),
+    )

@@ -1,0 +1,142 @@
+"""An anchor's operands as strided memory: in place where they can be, else copied once."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from ...dialects.kernel.index import Expr, Index, Var, unravel
+from ...dialects.shapes import (
+    DType,
+    Ints,
+    Shape,
+    Spec,
+    inverse_permutation,
+    row_major_strides,
+    spec_of,
+)
+from ..emitter import Buffer, Emitter
+from ..plan import Plan, Site
+from .tiles import Split, narrowed
+
+_PROBE = 1 << 19  # Variable numbers that neither routes nor emitters use.
+_TASKS_PER_THREAD = 12
+_TASK_CYCLES = 8000
+
+
+def task_count(plan: Plan, cycles: float, most: int) -> int:
+    """Enough tasks to balance the threads, but none so short that claiming it shows."""
+    threads = plan.options.threads
+    if threads == 1:
+        return 1
+    tasks = min(threads * _TASKS_PER_THREAD, int(cycles / _TASK_CYCLES), most)
+    return max(1, tasks - tasks % threads if tasks > threads else tasks)
+
+
+def for_each(plan: Plan, count: int, cycles: float, body: Callable[[Emitter, Expr], None]) -> None:
+    """A stage that calls `body` for each of `count` items, which take `cycles` in all."""
+    split = Split(count, task_count(plan, cycles, count))
+    with plan.stage(split.parts) as e:
+        start, length = split.run(e, e.task)
+        with e.loop(length) as i:
+            body(e, narrowed(e, start + i, count))
+
+
+def for_vectors(e: Emitter, size: int, lanes: int, body: Callable[[Expr, int], None]) -> None:
+    """Call `body(start, lanes)` over `range(size)`, ending with a shorter vector if need be."""
+    whole, rest = divmod(size, lanes)
+    if whole:
+        with e.loop(whole) as i:
+            body(i * lanes, lanes)
+    if rest:
+        body(Expr.of(whole * lanes), rest)
+
+
+def dot(index: Sequence[Index], strides: Sequence[int]) -> Expr:
+    return sum((i * stride for i, stride in zip(index, strides, strict=True)), Expr())
+
+
+def operand_spec(site: Site, operand: int) -> Spec:
+    return spec_of(site.anchor.operands[operand].type)
+
+
+@dataclass(frozen=True)
+class Strided:
+    buffer: Buffer
+    offset: int
+    strides: Ints
+
+    def at(self, index: Sequence[Index]) -> Expr:
+        return dot(index, self.strides) + self.offset
+
+
+def in_place(site: Site, operand: int) -> Strided | None:
+    """The operand where it lies, if each of its axes has one stride there."""
+    shape = operand_spec(site, operand).shape
+    axes = [Var(_PROBE + axis, n - 1) for axis, n in enumerate(shape)]
+    if (address := site.address(operand, [Expr.of(axis) for axis in axes])) is None:
+        return None
+    buffer, offset = address
+    strides = tuple(stride for axis in axes if (stride := offset.stride(axis)) is not None)
+    return Strided(buffer, offset.constant, strides) if len(strides) == len(axes) else None
+
+
+def copied(
+    plan: Plan, site: Site, operand: int, dtype: DType, low: Ints, high: Ints, inner: int = -1
+) -> Strided:
+    """Add a stage that copies the operand as `dtype`, with zeros around it.
+
+    Axis `inner` gets stride 1. Index 0 of the result is the first of the zeros.
+    """
+    shape = operand_spec(site, operand).shape
+    inner %= len(shape)
+    padded: Shape = tuple(map(sum, zip(low, shape, high, strict=True)))
+    outer = [axis for axis in range(len(shape)) if axis != inner]
+    order = (*outer, inner)
+    laid_out = row_major_strides(tuple(padded[axis] for axis in order))
+    strides = tuple(laid_out[place] for place in inverse_permutation(order))
+    copy = Strided(plan.workspace(dtype, math.prod(padded)), 0, strides)
+    lanes = 4 * plan.target.lanes(max(dtype, operand_spec(site, operand).dtype, key=_width))
+    line_shape = tuple(padded[axis] for axis in outer)
+
+    def zeros(e: Emitter, start: Expr, count: int) -> None:
+        def store(i: Expr, n: int) -> None:
+            e.store(copy.buffer, start + i, e.constant(0, dtype, n))
+
+        for_vectors(e, count, lanes, store)
+
+    def line(e: Emitter, number: Expr) -> None:
+        start = number * padded[inner]
+        place = [i - low[axis] for i, axis in zip(unravel(number, line_shape), outer, strict=True)]
+        is_data = True
+        for i, axis in zip(place, outer, strict=True):
+            is_data = e.both(is_data, e.inside(i, 0, shape[axis]))
+
+        def data() -> None:
+            index = [narrowed(e, i, shape[axis]) for i, axis in zip(place, outer, strict=True)]
+
+            def move(i: Expr, n: int) -> None:
+                value = site.load(e, operand, [*index[:inner], i, *index[inner:]], n, inner)
+                e.store(copy.buffer, start + low[inner] + i, value.convert(dtype))
+
+            zeros(e, start, low[inner])
+            for_vectors(e, shape[inner], lanes, move)
+            zeros(e, start + low[inner] + shape[inner], high[inner])
+
+        e.branch(is_data, data, lambda: zeros(e, start, padded[inner]))
+
+    for_each(plan, math.prod(line_shape), copy.buffer.size / 2, line)
+    return copy
+
+
+def _width(dtype: DType) -> int:
+    return dtype.itemsize
+
+
+def with_unit_stride(plan: Plan, site: Site, operand: int) -> Strided:
+    """The operand with its last axis contiguous."""
+    spec, found = operand_spec(site, operand), in_place(site, operand)
+    if found is not None and (found.strides[-1] == 1 or spec.shape[-1] == 1):
+        return found
+    return copied(plan, site, operand, spec.dtype, (0,) * spec.rank, (0,) * spec.rank)

@@ -1,0 +1,120 @@
+"""The right side of a product, packed as `[batch][panel][step][column][group]`.
+
+Constant weights are packed at compile time, and others by a stage of the kernel.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from ...dialects.kernel.index import Expr, unravel
+from ...dialects.shapes import Array, Shape
+from ..emitter import Buffer, Emitter, Vec
+from ..plan import Packed, Plan, Site
+from .operands import for_each, for_vectors, in_place
+from .products import Products
+from .tiles import Tile, ceil_div, round_up
+
+
+@dataclass(frozen=True)
+class Panels:
+    """`batches` matrices of `taps * channels` rows. Each tap's channels fill whole groups."""
+
+    products: Products
+    tile: Tile
+    batches: int
+    taps: Shape
+    channels: int
+
+    @property
+    def groups(self) -> int:
+        return ceil_div(self.channels, self.products.group)
+
+    @property
+    def panel_size(self) -> int:
+        return math.prod(self.taps) * self.groups * self.tile.width * self.products.group
+
+    @property
+    def size(self) -> int:
+        return self.batches * self.tile.panels * self.panel_size
+
+    def pack(self, matrices: Array) -> Array:
+        """From `[batches, taps, channels, columns]`."""
+        group, width, count = self.products.group, self.tile.width, self.tile.panels
+        gaps = (0, 0, self.groups * group - self.channels, count * width - self.tile.columns)
+        if any(gaps):
+            matrices = np.pad(matrices, [(0, gap) for gap in gaps])
+        split = matrices.reshape(self.batches, -1, self.groups, group, count, width)
+        packed = split.transpose(0, 4, 1, 2, 5, 3)
+        return np.ascontiguousarray(packed, self.products.right).reshape(-1)
+
+    def of_constant(self, position: int, as_matrices: Callable[[Array], Array]) -> Buffer:
+        return Packed(self.products.right, self.size, position, lambda w: self.pack(as_matrices(w)))
+
+    def at_run_time(
+        self,
+        plan: Plan,
+        site: Site,
+        index: Callable[[Expr, Sequence[Expr], Expr, Expr], list[Expr]],
+    ) -> Buffer:
+        """`index(batch, tap, channel, column)` is where the anchor's second operand has it."""
+        dtype, group, tile = self.products.right, self.products.group, self.tile
+        buffer = plan.workspace(dtype, self.size)
+        register = plan.target.lanes(self.products.total)
+        found = in_place(site, 1)
+        turned = group == 1 and found is not None and found.strides[-2] == 1 != found.strides[-1]
+
+        def fill(e: Emitter, number: Expr) -> None:
+            batch, panel, *tap = unravel(number, (self.batches, tile.panels, *self.taps))
+            start = number * (self.groups * tile.width * group)
+
+            def by_rows(panel: Expr, width: int) -> None:
+                lanes = round_up(width, register)
+
+                def step(channel: Expr, present: int) -> None:
+                    places = (
+                        index(batch, tap, channel + g, panel * tile.width) for g in range(present)
+                    )
+                    rows = [site.load(e, 1, place, width).convert(dtype) for place in places]
+                    e.store(buffer, start + channel * tile.width, _interleaved(rows, lanes, group))
+
+                for_vectors(e, self.channels, group, step)
+
+            def by_columns(panel: Expr, width: int) -> None:
+                def square(column: Expr, columns: int) -> None:
+                    def step(channel: Expr, channels: int) -> None:
+                        first = panel * tile.width + column
+                        places = (index(batch, tap, channel, first + j) for j in range(columns))
+                        lines = [site.load(e, 1, p, channels, -2).convert(dtype) for p in places]
+                        rows = _interleaved(lines, channels, register)
+                        for i in range(channels):
+                            at = start + (channel + i) * tile.width + column
+                            e.store(buffer, at, rows.part(i * register, register))
+
+                    for_vectors(e, self.channels, min(register, 8), step)
+
+                for_vectors(e, width, register, square)
+
+            tile.specialise_panel(e, panel, by_columns if turned else by_rows)
+
+        for_each(plan, self.batches * tile.panels * math.prod(self.taps), self.size / 2, fill)
+        return buffer
+
+
+def _interleaved(rows: Sequence[Vec], lanes: int, count: int) -> Vec:
+    """Lane `i` of each of `count` rows, for each `i` below `lanes`; zeros where there is none.
+
+    `count` is a power of two, and each round of shuffles is one that CPUs have an instruction for.
+    """
+    zero = rows[0].like(0)
+    picks = [min(i, zero.lanes) for i in range(lanes)]
+    level = [row.shuffle(picks, zero) for row in [*rows, *[zero] * (count - len(rows))]]
+    while len(level) > 1:
+        half, n = len(level) // 2, level[0].lanes
+        zipped = [i // 2 + i % 2 * n for i in range(2 * n)]
+        level = [a.shuffle(zipped, b) for a, b in zip(level[:half], level[half:], strict=True)]
+    return level[0]

@@ -1,0 +1,246 @@
+"""Depthwise convolutions and pools, vectorised across channels.
+
+A tile is a run of pixels along the last spatial axis, so each input is loaded once for all the taps
+that meet it. Padding is never built: the loops over other axes skip it, and the tiles at the ends of
+a line are compiled without the taps that fall outside.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from itertools import groupby
+
+import numpy as np
+
+from ...dialects.core.ops import ConvOp
+from ...dialects.core.reductions import identity
+from ...dialects.kernel.index import Expr, unravel
+from ...dialects.shapes import DType, Ints, Scalar, spec_of
+from ..arithmetic import combine
+from ..emitter import Emitter, Vec
+from ..plan import Plan, Site
+from .operands import Strided, for_each, for_vectors, operand_spec, with_unit_stride
+from .tiles import CACHE_LINE, Split, narrowed
+
+_MOST_UNROLLED_TAPS, _MOST_KINDS_OF_TILE, _LONGEST_TILE = 11, 6, 10
+_LONGEST_UNROLLED_EPILOGUE = 16
+
+
+def is_depthwise(conv: ConvOp) -> bool:
+    *_, channels, columns = spec_of(conv.operands[1].type).shape
+    return channels == 1 and columns == conv.attrs["groups"] > 1
+
+
+@dataclass(frozen=True)
+class _Axis:
+    size: int
+    taps: int
+    stride: int
+    dilation: int
+    low: int
+
+    def source(self, place: Expr, tap: Expr | int) -> Expr:
+        return place * self.stride + tap * self.dilation - self.low
+
+    def taps_inside(self, e: Emitter, place: Expr) -> tuple[Expr, Expr]:
+        """The first tap that meets data, and how many do."""
+        start = self.source(place, 0)
+        first = e.maximum((self.dilation - 1 - start) // self.dilation, 0)
+        stop = e.minimum((self.size - 1 - start) // self.dilation + 1, self.taps)
+        return first, e.maximum(stop - first, 0)
+
+    def meetings(self, start: int, length: int) -> tuple[tuple[int, int], ...]:
+        """Each (pixel of the tile, tap) that meets data."""
+        pairs = ((pixel, tap) for pixel in range(length) for tap in range(self.taps))
+        inside = range(self.low, self.low + self.size)
+        return tuple(
+            (p, t) for p, t in pairs if (start + p) * self.stride + t * self.dilation in inside
+        )
+
+
+@dataclass(frozen=True)
+class _Tiles:
+    """`count` tiles in a row that are all alike."""
+
+    start: int
+    count: int
+    length: int
+    meetings: tuple[tuple[int, int], ...]
+
+
+def _tiles(axis: _Axis, places: int, longest: int) -> list[_Tiles] | None:
+    """None if the window is too wide to unroll."""
+    if axis.taps > _MOST_UNROLLED_TAPS:
+        return None
+    # Long and short tiles go where that needs no more copies of the code than the ends do.
+    kinds = sorted(Split.at_most(places, longest).kinds, key=lambda kind: kind[1])
+    lengths = [length for length, count in kinds for _ in range(count)]
+    starts = np.cumsum([0, *lengths[:-1]]).tolist()
+    tiles = [(n, axis.meetings(start, n), start) for start, n in zip(starts, lengths, strict=True)]
+    runs = [list(run) for _, run in groupby(tiles, key=lambda tile: tile[:2])]
+    if len(runs) > _MOST_KINDS_OF_TILE:
+        return None
+    return [_Tiles(run[0][2], len(run), run[0][0], run[0][1]) for run in runs]
+
+
+class _Windows:
+    def __init__(
+        self,
+        plan: Plan,
+        site: Site,
+        window: Ints,
+        dtype: DType,
+        start: Scalar,
+        step: Callable[[Vec, Vec, Vec | None], Vec],
+        weights: Strided | None,
+    ) -> None:
+        """`step(total, x, weight)` takes in one tap, in `dtype`, from a total of `start`."""
+        self.plan, self.site, self.dtype, self.start = plan, site, dtype, start
+        self.step, self.weights = step, weights
+        self.image, self.result = with_unit_stride(plan, site, 0), site.anchor.spec
+        attrs, space = site.anchor.attrs, operand_spec(site, 0).shape[1:-1]
+        facts = zip(space, window, attrs["strides"], attrs["dilations"], attrs["low"], strict=True)
+        self.axes = [_Axis(*each) for each in facts]
+        self.lanes = plan.target.lanes(dtype)
+
+    def lower(self) -> None:
+        *line_shape, places, _ = self.result.shape
+        held = self.axes[-1].taps if self.weights is not None else 2
+        longest = min(self.plan.target.registers - held - 2, _LONGEST_TILE)
+        tiles = _tiles(self.axes[-1], places, longest)
+        taps = math.prod(axis.taps for axis in self.axes)
+
+        def line(e: Emitter, number: Expr) -> None:
+            place = unravel(number, tuple(line_shape))
+            ranges = [
+                axis.taps_inside(e, i) for axis, i in zip(self.axes[:-1], place[1:], strict=True)
+            ]
+            if tiles is None:
+                with e.loop(places) as x:
+                    self._pixel(e, [*place, x], [*ranges, self.axes[-1].taps_inside(e, x)])
+                return
+            for run in tiles:
+                with e.loop(run.count) as i:
+                    self._tile(e, [*place, i * run.length + run.start], ranges, run)
+
+        cycles = self.result.size / self.lanes * (taps + self.site.epilogue_cost) / 2
+        for_each(self.plan, math.prod(line_shape), cycles, line)
+
+    def _sweep(
+        self,
+        e: Emitter,
+        ranges: list[tuple[Expr, Expr]],
+        totals: list[Vec],
+        body: Callable[[list[Expr], list[Vec]], list[Vec]],
+    ) -> list[Vec]:
+        """Fold `body(tap, totals)` over the taps in `ranges`."""
+
+        def nest(tap: list[Expr], totals: list[Vec]) -> list[Vec]:
+            if len(tap) == len(ranges):
+                return body(tap, totals)
+            first, count = ranges[len(tap)]
+            return e.fold(count, totals, lambda i, values: nest([*tap, first + i], values))
+
+        return nest([], totals)
+
+    def _address(self, place: list[Expr], tap: list[Expr], channel: Expr) -> Expr:
+        space = [axis.source(i, t) for axis, i, t in zip(self.axes, place[1:], tap, strict=True)]
+        return self.image.at([place[0], *space, channel])
+
+    def _weight(self, e: Emitter, tap: list[Expr], channel: Expr, lanes: int) -> Vec | None:
+        if self.weights is None:
+            return None
+        return e.load(self.weights.buffer, self.weights.at([*tap, 0, channel]), lanes).convert(
+            self.dtype
+        )
+
+    def _pixel(self, e: Emitter, place: list[Expr], ranges: list[tuple[Expr, Expr]]) -> None:
+        def channels(c: Expr, lanes: int) -> None:
+            def take(tap: list[Expr], totals: list[Vec]) -> list[Vec]:
+                x = e.load(self.image.buffer, self._address(place, tap, c), lanes).convert(
+                    self.dtype
+                )
+                return [self.step(totals[0], x, self._weight(e, tap, c, lanes))]
+
+            (total,) = self._sweep(e, ranges, [e.constant(self.start, self.dtype, lanes)], take)
+            self.site.finish(e, [*place, c], total.convert(self.result.dtype))
+
+        for_vectors(e, self.result.shape[-1], 4 * self.lanes, channels)
+
+    def _tile(
+        self, e: Emitter, place: list[Expr], ranges: list[tuple[Expr, Expr]], run: _Tiles
+    ) -> None:
+        axis = self.axes[-1]
+        by_source = sorted((p * axis.stride + t * axis.dilation, p, t) for p, t in run.meetings)
+
+        def channels(c: Expr, lanes: int) -> None:
+            def take(tap: list[Expr], totals: list[Vec]) -> list[Vec]:
+                used = sorted({t for _, t in run.meetings})
+                weights = {t: self._weight(e, [*tap, Expr.of(t)], c, lanes) for t in used}
+                first = self._address(place, [*tap, Expr()], c)
+                for source, meetings in groupby(by_source, key=lambda meeting: meeting[0]):
+                    at = first + source * self.image.strides[-2]
+                    x = e.load(self.image.buffer, at, lanes).convert(self.dtype)
+                    for _, pixel, t in meetings:
+                        totals[pixel] = self.step(totals[pixel], x, weights[t])
+                return totals
+
+            self._prefetch(e, place, c, run.length, lanes)
+            zeros = [e.constant(self.start, self.dtype, lanes)] * run.length
+            self._finish(e, place, c, self._sweep(e, ranges, zeros, take))
+
+        for_vectors(e, self.result.shape[-1], self.lanes, channels)
+
+    def _prefetch(self, e: Emitter, place: list[Expr], c: Expr, length: int, lanes: int) -> None:
+        """A share of the input rows that the next line is the first to need."""
+        if len(self.axes) != 2 or lanes < self.lanes or not self.plan.uses("prefetch"):
+            return
+        down, across = self.axes
+        pixels, buffer = length * across.stride, self.image.buffer
+        for row in range(max(down.taps - down.stride, 0), down.taps):
+            start = self._address(
+                [place[0], place[1] + 1, place[2]], [Expr.of(row), Expr()], Expr()
+            )
+            for offset in range(0, pixels * lanes, CACHE_LINE // buffer.dtype.itemsize):
+                e.prefetch(buffer, start + c * pixels + offset, 2)
+
+    def _finish(self, e: Emitter, place: list[Expr], c: Expr, totals: list[Vec]) -> None:
+        def finish(pixel: Expr | int, total: Vec) -> None:
+            x = narrowed(e, place[-1] + pixel, self.result.shape[-2])
+            self.site.finish(e, [*place[:-1], x, c], total.convert(self.result.dtype))
+
+        if self.site.epilogue_cost <= _LONGEST_UNROLLED_EPILOGUE:
+            for pixel, total in enumerate(totals):
+                finish(pixel, total)
+            return
+        spilled = e.scratch(self.dtype, len(totals) * self.lanes)
+        for pixel, total in enumerate(totals):
+            e.store(spilled, pixel * self.lanes, total)
+        with e.loop(len(totals)) as i:
+            finish(i, e.load(spilled, i * self.lanes, totals[0].lanes))
+
+
+def _working_dtype(dtype: DType) -> DType:
+    return np.dtype(np.float32) if dtype == np.float16 else dtype
+
+
+def lower_depthwise(plan: Plan, site: Site) -> None:
+    def step(total: Vec, x: Vec, weight: Vec | None) -> Vec:
+        assert weight is not None
+        return x.fma(weight, total)
+
+    plan.template = "depthwise"
+    window, dtype = operand_spec(site, 1).shape[:-2], _working_dtype(site.anchor.spec.dtype)
+    _Windows(plan, site, window, dtype, 0, step, with_unit_stride(plan, site, 1)).lower()
+
+
+def lower_pool(plan: Plan, site: Site) -> None:
+    attrs, dtype = site.anchor.attrs, _working_dtype(site.anchor.spec.dtype)
+
+    def step(total: Vec, x: Vec, _: Vec | None) -> Vec:
+        return combine(attrs["kind"], total, x)
+
+    plan.template = "pool"
+    _Windows(plan, site, attrs["window"], dtype, identity(attrs["kind"], dtype), step, None).lower()

@@ -1,0 +1,312 @@
+"""3x3 convolutions by Winograd's algorithm: patches in, one product for each point, patches out.
+
+On a large image a task takes a run of patches through all three steps, in its own cache. On a
+small one the transformed weights outweigh the image, so one stage transforms the whole image and
+the tasks of a second share out the weights.
+"""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from ...dialects.kernel.index import Expr, unravel
+from ...dialects.shapes import Array, Shape
+from ..emitter import Buffer, Emitter, Vec
+from ..plan import Packed, Plan, Site
+from .operands import Strided, for_each, for_vectors, operand_spec, with_unit_stride
+from .products import Products
+from .tiles import (
+    CACHE_LINE,
+    Depth,
+    Sides,
+    Split,
+    Stream,
+    Tile,
+    best_tile,
+    ceil_div,
+    narrowed,
+    round_up,
+)
+from .winograd_transforms import TRANSFORMS, Transform
+
+F32 = np.dtype(np.float32)
+_PRODUCTS = Products(F32, F32, F32)
+_LINE = CACHE_LINE // F32.itemsize
+_TALLEST = 14
+_MEMORY_BYTES_PER_CYCLE = 5
+# Below this a convolution takes microseconds, and is not worth the extra rounding.
+_FEWEST_CYCLES = 100_000
+_CHANNELS_AT_ONCE = 128
+
+
+def _patch_grid(site: Site, transform: Transform) -> Shape:
+    images, height, width, _ = site.anchor.spec.shape
+    return images, ceil_div(height, transform.outputs), ceil_div(width, transform.outputs)
+
+
+def best_transform(plan: Plan, site: Site) -> Transform | None:
+    """The cheapest transform by a model that counts the weights' traffic; None for direct."""
+    attrs, w = site.anchor.attrs, operand_spec(site, 1)
+    plain = attrs["strides"] == attrs["dilations"] == (1, 1) and attrs["groups"] == 1
+    suits = plain and w.shape[:2] == (3, 3) and w.dtype == F32 and site.constant(1) is not None
+    if not suits or plan.options.strict_floats or not plan.uses("winograd"):
+        return None
+    channels, columns = w.shape[2:]
+    lanes = plan.target.lanes(F32)
+
+    def product_cycles(rows: int, points: int) -> float:
+        busy = best_tile(plan.target, _PRODUCTS, rows, columns, _TALLEST).cycles * channels * points
+        waiting = points * channels * columns * F32.itemsize / _MEMORY_BYTES_PER_CYCLE
+        return max(busy, waiting) + 0.2 * min(busy, waiting)
+
+    def cycles(transform: Transform) -> float:
+        patches, points = math.prod(_patch_grid(site, transform)), transform.size**2
+        vectors = ceil_div(channels, lanes) + ceil_div(columns, lanes)
+        return product_cycles(patches, points) + patches * points * (4 * vectors + 6)
+
+    direct = product_cycles(site.anchor.spec.size // columns, 9)
+    best = min(TRANSFORMS, key=cycles)
+    return best if direct > max(_FEWEST_CYCLES, 1.1 * cycles(best)) else None
+
+
+@dataclass(frozen=True)
+class _Patches:
+    """Transformed patches as `[point][patch][channel]`."""
+
+    buffer: Buffer
+    channels: int
+    point_stride: int
+
+    @staticmethod
+    def stride(patches: int, channels: int) -> int:
+        # An odd number of cache lines keeps the points of one patch in different cache sets.
+        return (ceil_div(patches * channels, _LINE) | 1) * _LINE
+
+    def at(self, point: Expr, patch: Expr, channel: Expr) -> Expr:
+        return point * self.point_stride + patch * self.channels + channel
+
+
+class _Winograd:
+    def __init__(self, plan: Plan, site: Site, transform: Transform) -> None:
+        self.plan, self.site, self.transform = plan, site, transform
+        self.grid = _patch_grid(site, transform)
+        self.patches, self.points = math.prod(self.grid), transform.size**2
+        self.channels, self.columns = operand_spec(site, 1).shape[2:]
+        self.lanes = plan.target.lanes(F32)
+        self.image: Strided = with_unit_stride(plan, site, 0)
+
+    def weights(self, tile: Tile, together: int) -> Buffer:
+        """As `[block][point][panel][channel][column]`, with `together` panels in a block."""
+        columns = round_up(tile.panels, together) * tile.width
+
+        def pack(weight: Array) -> Array:
+            padded = np.pad(weight, [(0, 0)] * 3 + [(0, columns - self.columns)])
+            blocks = np.split(padded, columns // (together * tile.width), axis=3)
+            packed = np.empty((len(blocks), self.points, together, self.channels, tile.width), F32)
+            for block, out in zip(blocks, packed, strict=True):
+                split = block.reshape(3, 3, self.channels, together, tile.width)
+                out[...] = self.transform.of_weights(split.transpose(0, 1, 3, 2, 4))
+            return packed.reshape(-1)
+
+        position = self.site.constant(1)
+        assert position is not None
+        return Packed(F32, self.points * self.channels * columns, position, pack)
+
+    def transform_patch(self, e: Emitter, patch: Expr, into: _Patches, slot: Expr) -> None:
+        size, step = self.transform.size, self.transform.outputs
+        _, height, width, _ = operand_spec(self.site, 0).shape
+        top, left = self.site.anchor.attrs["low"]
+        image, y, x = unravel(patch, self.grid)
+        rows = [y * step + i - top for i in range(size)]
+        present = [e.inside(row, 0, height) for row in rows]
+        rows = [e.choose(inside, row, 0) for inside, row in zip(present, rows, strict=True)]
+        chunk = min(_CHANNELS_AT_ONCE, round_up(self.channels, self.lanes))
+        halfway = e.scratch(F32, size * size * chunk)
+
+        def load(i: int, column: Expr, channel: Expr, lanes: int) -> Vec:
+            value = e.load(
+                self.image.buffer, self.image.at([image, rows[i], column, channel]), lanes
+            )
+            inside = present[i]
+            if isinstance(inside, bool):
+                return value if inside else value.like(0)
+            return value.where(e.splat(inside, np.dtype(bool), lanes), 0)
+
+        def channels(first: Expr, count: int) -> None:
+            with e.loop(size) as j:
+                column = x * step + j - left
+
+                def store(c: Expr, values: list[Vec]) -> None:
+                    for i, value in enumerate(values):
+                        e.store(halfway, (j + i * size) * chunk + c, value)
+
+                def down(c: Expr, lanes: int) -> None:
+                    loaded = [load(i, column, first + c, lanes) for i in range(size)]
+                    store(c, self.transform.of_inputs(loaded))
+
+                def blank(c: Expr, lanes: int) -> None:
+                    store(c, [e.constant(0, F32, lanes)] * size)
+
+                e.branch(
+                    e.inside(column, 0, width),
+                    lambda: for_vectors(e, count, self.lanes, down),
+                    lambda: for_vectors(e, count, self.lanes, blank),
+                )
+            with e.loop(size) as i:
+
+                def across(c: Expr, lanes: int) -> None:
+                    loaded = [
+                        e.load(halfway, (i * size + j) * chunk + c, lanes) for j in range(size)
+                    ]
+                    for j, value in enumerate(self.transform.of_inputs(loaded)):
+                        e.store(into.buffer, into.at(i * size + j, slot, first + c), value)
+
+                for_vectors(e, count, self.lanes, across)
+
+        for_vectors(e, self.channels, chunk, channels)
+
+    def finish_patch(
+        self, e: Emitter, patch: Expr, sums: _Patches, slot: Expr, first: Expr, count: int
+    ) -> None:
+        """Turn `count` columns of one patch's sums, in place, into results from column `first`."""
+        size, step = self.transform.size, self.transform.outputs
+        _, height, width, _ = self.site.anchor.spec.shape
+        image, y, x = unravel(patch, self.grid)
+        with e.loop(size) as j:
+
+            def down(c: Expr, lanes: int) -> None:
+                places = [sums.at(j + i * size, slot, c) for i in range(size)]
+                loaded = [e.load(sums.buffer, place, lanes) for place in places]
+                for place, value in zip(places, self.transform.of_products(loaded), strict=False):
+                    e.store(sums.buffer, place, value)
+
+            for_vectors(e, round_up(count, self.lanes), self.lanes, down)
+        with e.loop(e.minimum(step, height - y * step)) as i:
+            row = narrowed(e, y * step + i, height)
+
+            def across(c: Expr, lanes: int) -> None:
+                loaded = [
+                    e.load(sums.buffer, sums.at(i * size + j, slot, c), lanes) for j in range(size)
+                ]
+                for j, value in enumerate(self.transform.of_products(loaded)):
+
+                    def finish(column: Expr = x * step + j, value: Vec = value) -> None:
+                        index = [image, row, narrowed(e, column, width), first + c]
+                        self.site.finish(e, index, value)
+
+                    e.branch(e.inside(x * step + j, 0, width), finish)
+
+            for_vectors(e, count, self.lanes, across)
+
+    def multiply_and_finish(
+        self,
+        e: Emitter,
+        inputs: _Patches,
+        weights: Buffer,
+        tile: Tile,
+        together: int,
+        block: Expr,
+        patches: tuple[Expr, Expr],
+    ) -> None:
+        """One block of columns, for the run of `patches` that `inputs` holds."""
+        first_patch, patch_count = patches
+        breadth, panel_size = together * tile.width, self.channels * tile.width
+        stride = _Patches.stride(tile.rows.total, breadth)
+        sums = _Patches(e.scratch(F32, self.points * stride), breadth, stride)
+        sides = Sides(_PRODUCTS, Depth.of([(self.channels, 1)]), inputs.buffer, weights, tile.width)
+        iterations = sides.depth.iterations
+        step = ceil_div(panel_size, tile.rows.parts * iterations)
+        row_tiles = e.minimum((patch_count - 1) // tile.rows.longest + 1, tile.rows.parts)
+        if patch_count == Expr.of(tile.rows.total):
+            row_tiles = Expr.of(tile.rows.parts)
+
+        with e.loop(self.points) as point, e.loop(row_tiles) as t:
+            start_of_point = (block * self.points + point) * (together * panel_size)
+
+            def rows(start: Expr, height: int) -> None:
+                offsets = [inputs.at(point, start + r, Expr()) for r in range(height)]
+                with e.loop(together) as p:
+                    ahead = start_of_point + together * panel_size
+                    ahead += (t * together + p) * (iterations * step)
+                    streams = (
+                        [Stream(weights, ahead, step, 2)] if self.plan.uses("prefetch") else []
+                    )
+                    at = start_of_point + p * panel_size
+                    for r, total in enumerate(
+                        sides.accumulate(e, offsets, at, tile.width, streams)
+                    ):
+                        e.store(sums.buffer, sums.at(point, start + r, p * tile.width), total)
+
+            tile.rows.specialise(e, t, rows)
+
+        def finish(block: Expr, count: int) -> None:
+            with e.loop(patch_count) as slot:
+                patch = narrowed(e, first_patch + slot, self.patches)
+                self.finish_patch(e, patch, sums, slot, block * breadth, count)
+
+        Tile(tile.rows, breadth, self.columns, 0).specialise_panel(e, block, finish)
+
+    def panels_together(self, tile: Tile, most_blocks_wanted: int) -> int:
+        """As many as divide the columns evenly and keep their sums in a part of the cache."""
+        panel_bytes = self.points * tile.rows.total * tile.width * F32.itemsize
+        most = min(self.plan.target.l2_bytes // 4 // panel_bytes, tile.panels // most_blocks_wanted)
+        return next(n for n in range(max(most, 1), 0, -1) if tile.panels % n == 0)
+
+    def patches_in_cache(self) -> Tile:
+        """The tile for a run of patches whose transforms fill about half of the cache."""
+        typical = best_tile(self.plan.target, _PRODUCTS, 840, self.columns, _TALLEST)
+        height = typical.rows.longest
+        fitting = self.plan.target.l2_bytes // 2 // (self.points * self.channels * F32.itemsize)
+        # With fewer rows than this, streaming the weights would take longer than using them.
+        row_tiles = max(fitting // height, ceil_div(16, height))
+        runs = ceil_div(ceil_div(self.patches, height), row_tiles)
+        runs = round_up(runs, self.plan.options.threads)
+        row_tiles = ceil_div(ceil_div(self.patches, height), runs)
+        return Tile(Split(row_tiles * height, row_tiles), typical.width, self.columns, 0)
+
+    def lower_by_patches(self, tile: Tile) -> None:
+        together, height = self.panels_together(tile, 1), tile.rows.longest
+        weights, stride = (
+            self.weights(tile, together),
+            _Patches.stride(tile.rows.total, self.channels),
+        )
+        runs = Split.at_most(ceil_div(self.patches, height), tile.rows.parts)
+        runs = Split(runs.total, min(round_up(runs.parts, self.plan.options.threads), runs.total))
+        with self.plan.stage(runs.parts) as e:
+            inputs = _Patches(e.scratch(F32, self.points * stride), self.channels, stride)
+            first, count = (n * height for n in runs.run(e, e.task))
+            with e.loop(count) as slot:
+                # The last tile's spare rows repeat a patch: stale memory could hold slow denormals.
+                patch = narrowed(e, e.minimum(first + slot, self.patches - 1), self.patches)
+                self.transform_patch(e, patch, inputs, slot)
+            patches = first, e.minimum(count, self.patches - first)
+            with e.loop(tile.panels // together) as block:
+                self.multiply_and_finish(e, inputs, weights, tile, together, block, patches)
+
+    def lower_by_columns(self) -> None:
+        tile = best_tile(self.plan.target, _PRODUCTS, self.patches, self.columns, _TALLEST)
+        threads = self.plan.options.threads
+        together = self.panels_together(tile, 1 if threads == 1 else 4 * threads)
+        weights, stride = self.weights(tile, together), _Patches.stride(self.patches, self.channels)
+        inputs = _Patches(self.plan.workspace(F32, self.points * stride), self.channels, stride)
+        for_each(
+            self.plan,
+            self.patches,
+            inputs.buffer.size / 2,
+            lambda e, patch: self.transform_patch(e, patch, inputs, patch),
+        )
+        with self.plan.stage(tile.panels // together) as e:
+            everything = Expr(), Expr.of(self.patches)
+            self.multiply_and_finish(e, inputs, weights, tile, together, e.task, everything)
+
+
+def lower(plan: Plan, site: Site, transform: Transform) -> None:
+    winograd = _Winograd(plan, site, transform)
+    plan.template = f"winograd F({transform.outputs},3)"
+    if winograd.patches > min(winograd.columns, 64):
+        winograd.lower_by_patches(winograd.patches_in_cache())
+    else:
+        winograd.lower_by_columns()
