@@ -24,6 +24,7 @@ Contents: TypeAlias = Bytes | Iterable[Bytes]
 """A file's bytes, whole or in pieces."""
 
 _consulted: ContextVar[list[Path] | None] = ContextVar("consulted", default=None)
+_pinned: ContextVar[Mapping[Path, Bytes | None] | None] = ContextVar("pinned", default=None)
 
 
 @contextmanager
@@ -37,9 +38,21 @@ def consulted_files() -> Generator[list[Path]]:
         _consulted.reset(token)
 
 
-def _consult(path: Path) -> None:
+@contextmanager
+def pinned_files(contents: Mapping[Path, Bytes | None]) -> Generator[None]:
+    """Meanwhile these paths have these contents, whatever the disk holds. `None` is no file."""
+    token = _pinned.set(contents)
+    try:
+        yield
+    finally:
+        _pinned.reset(token)
+
+
+def _consult(path: Path) -> Bytes | None:
+    """The pinned contents, if there are any."""
     if (paths := _consulted.get()) is not None and path not in paths:
         paths.append(path)
+    return (_pinned.get() or {}).get(path)
 
 
 @contextmanager
@@ -53,12 +66,14 @@ def reporting(action: str, path: Path) -> Generator[None]:
 
 
 def file_exists(path: Path) -> bool:
-    _consult(path)
-    return os.path.isfile(path)
+    if _consult(path) is not None:
+        return True
+    return path not in (_pinned.get() or {}) and os.path.isfile(path)
 
 
 def read_file(path: Path) -> bytes:
-    _consult(path)
+    if (pinned := _consult(path)) is not None:
+        return bytes(pinned)
     with reporting("read", path), open(path, "rb") as file:
         status = os.fstat(file.fileno())
         if stat.S_ISCHR(status.st_mode) and not file.isatty():
@@ -71,7 +86,8 @@ def read_file(path: Path) -> bytes:
 
 def map_file(path: Path) -> memoryview:
     """The file's bytes, read-only and paged in on demand."""
-    _consult(path)
+    if (pinned := _consult(path)) is not None:
+        return memoryview(pinned)
     with reporting("read", path), open(path, "rb") as file:
         if not os.fstat(file.fileno()).st_size:
             return memoryview(read_file(path))
@@ -121,6 +137,10 @@ def peek_text(head: bytes) -> str:
 
 def _pieces(contents: Contents) -> Iterable[Bytes]:
     return [contents] if isinstance(contents, bytes | bytearray | memoryview) else contents
+
+
+def joined(contents: Contents) -> bytes:
+    return b"".join(_pieces(contents))
 
 
 def write_files(files: Mapping[Path, Contents], *, mode: int = 0o666) -> None:

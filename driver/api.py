@@ -1,0 +1,178 @@
+"""The public functions."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeAlias, cast
+
+import numpy as np
+import numpy.typing as npt
+
+from ..errors import Error
+from ..plugin import Plugin
+from .compiler import Compiler
+from .engines import NativeEngine
+from .model import Model
+from .ports import Array, Port, Shapes, narrow_inputs, require_fixed
+from .registry import PluginSource
+from .settings import Settings, is_path
+from .sources import FileSource, ModuleSource
+
+if TYPE_CHECKING:
+    from xdsl.dialects.builtin import ModuleOp
+
+__all__ = ["Model", "Port", "build", "compile", "load", "read", "write"]
+
+PathLike: TypeAlias = str | os.PathLike[str]
+Params: TypeAlias = PathLike | Mapping[str, npt.ArrayLike] | None
+Plugins: TypeAlias = PluginSource | Iterable[PluginSource]
+GivenShapes: TypeAlias = Mapping[str, Sequence[int]] | None
+
+
+def _several(given: Any) -> tuple[Any, ...]:
+    if given is None:
+        return ()
+    is_one = is_path(given) or isinstance(given, Plugin) or not isinstance(given, Iterable)
+    return (given,) if is_one else tuple(cast("Iterable[Any]", given))
+
+
+def _params(params: Params) -> Path | dict[str, Array] | None:
+    if params is None:
+        return None
+    if isinstance(params, str | os.PathLike):
+        return Path(params)
+    # A copy, so that the model does not change when the caller's arrays do.
+    return {name: np.array(np.asarray(value), order="C") for name, value in params.items()}
+
+
+def compiler_for(model: PathLike | ModuleOp, params: Params, settings: Settings) -> Compiler:
+    if isinstance(model, str | os.PathLike):
+        return Compiler(FileSource(Path(model), _params(params)), settings)
+    from .modules import bind
+    from .pipeline import verify
+
+    module = _module(model).clone()
+    verify(module)
+    bind(settings.context(), module, _params(params))
+    return Compiler(ModuleSource(module), settings)
+
+
+def _module(given: object) -> ModuleOp:
+    from xdsl.dialects.builtin import ModuleOp
+
+    if not isinstance(given, ModuleOp):
+        raise Error(
+            f"expected a path or a module, not {type(given).__name__}",
+            help="save the model to a file, and give its path",
+        )
+    return given
+
+
+def read(path: PathLike, params: Params = None, *, plugins: Plugins = ()) -> ModuleOp:
+    """A file of any known format as an xDSL module, in that format's own dialect.
+
+    `params` is a file of weights, or arrays by name. The inputs that it names become constants.
+    """
+    from .modules import read_module
+    from .pipeline import collector_paused
+
+    with collector_paused():
+        ctx = Settings(plugins=_several(plugins)).context()
+        return read_module(ctx, Path(path), _params(params))
+
+
+def write(
+    module: ModuleOp, path: PathLike, format: str | None = None, *, plugins: Plugins = ()
+) -> None:
+    """Save a module, as `format` or as the path's ending suggests, and otherwise as stored IR."""
+    from .modules import format_for_output, format_named, module_files, write_beside
+
+    loaded, path = Settings(plugins=_several(plugins)).loaded_plugins, Path(path)
+    chosen = format_named(loaded, format) if format else format_for_output(loaded, path)
+    write_beside(path, module_files(_module(module), chosen, path))
+
+
+def compile(
+    model: PathLike | ModuleOp,
+    params: Params = None,
+    shapes: GivenShapes = None,
+    threads: int | None = None,
+    *,
+    engine: str = "compiled",
+    rules: Any = (),
+    plugins: Plugins = (),
+    strict_floats: bool = False,
+    cpu: str | None = None,
+    disable: str | Iterable[str] = (),
+    cache: bool = True,
+) -> Model:
+    """Compile a file or a module, which is left as it is.
+
+    A model whose shapes are all known is compiled now, and any other when it is called.
+    `rules` and `plugins` take objects or the paths of Python files.
+    """
+    settings = Settings(
+        threads=threads,
+        engine=engine,
+        rules=_several(rules),
+        plugins=_several(plugins),
+        strict_floats=strict_floats,
+        cpu=cpu,
+        disable=_several(disable),
+        cache=cache,
+    )
+    return compiler_for(model, params, settings).model(cast(Shapes, shapes or {}))
+
+
+def build(
+    model: PathLike | ModuleOp,
+    path: PathLike,
+    params: Params = None,
+    shapes: GivenShapes = None,
+    threads: int | None = None,
+    *,
+    rules: Any = (),
+    plugins: Plugins = (),
+    strict_floats: bool = False,
+    cpu: str | None = None,
+    triple: str | None = None,
+    disable: str | Iterable[str] = (),
+) -> None:
+    """Write a library (`.so`) or an object file (`.o`) that needs no Python, and its C header.
+
+    `threads` is the number that the work is split for; whoever opens the library may choose another.
+    """
+    settings = Settings(
+        threads=threads,
+        rules=_several(rules),
+        plugins=_several(plugins),
+        strict_floats=strict_floats,
+        cpu=cpu,
+        triple=triple,
+        disable=_several(disable),
+        cache=False,
+    )
+    build_with(compiler_for(model, params, settings), Path(path), cast(Shapes, shapes or {}))
+
+
+def build_with(compiler: Compiler, path: Path, shapes: Shapes) -> None:
+    from ..runtime.library import build_library
+    from .pipeline import LADDER, collector_paused
+
+    if path.suffix not in (".so", ".o"):
+        raise Error("a library's name must end in .so or .o", str(path))
+    inputs, optional, _ = compiler.signature()
+    with collector_paused():
+        ctx, module = compiler.lower(
+            require_fixed(narrow_inputs(inputs, optional, shapes)[0]), LADDER
+        )
+        build_library(module, ctx.options, path)
+
+
+def load(path: PathLike, threads: int | None = None) -> Model:
+    """Open a library that `build` wrote. It is machine code: open only what you trust."""
+    from ..runtime.library import load_library
+
+    return Model.of(NativeEngine(load_library(Path(path), Settings(threads=threads).threads)))

@@ -1,0 +1,172 @@
+"""One model and one set of settings, to an engine for any shapes, by way of the disk cache.
+
+When the cache has what is asked for, nothing here imports xDSL or reads the model as a model.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import asdict
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from .engines import NativeEngine, ReferenceEngine
+from .fingerprint import code_fingerprint
+from .model import Engine, Model
+from .ports import Port, Shapes, narrow_inputs
+from .settings import Settings
+from .sources import FileSource, ModuleSource, Source
+
+if TYPE_CHECKING:
+    from xdsl.dialects.builtin import ModuleOp
+    from xdsl.passes import ModulePass
+
+    from ..rewrites.context import CompileContext
+    from ..runtime.image import Image
+
+Signature = tuple[list[Port], list[Port], list[Port]]
+
+
+class Compiler:
+    def __init__(self, source: Source, settings: Settings) -> None:
+        self.source, self.settings = source, settings
+        self._unused: ModuleOp | None = None
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Compiler, (self.source, self.settings)
+
+    def model(self, shapes: Shapes) -> Model:
+        inputs, optional, outputs = self.signature()
+        return Model(*narrow_inputs(inputs, optional, shapes), outputs, self)
+
+    @cached_property
+    def _code(self) -> str | None:
+        """`None` if the cache is not to be used."""
+        if not self.settings.cache or self.settings.engine == "reference":
+            return None
+        from ..runtime import cache
+
+        return code_fingerprint(self.settings) if cache.directory() else None
+
+    @cached_property
+    def _source_key(self) -> str:
+        source = self.source
+        if isinstance(source, ModuleSource):
+            return repr((self._code, source.digest()))
+        given = [path for path in (source.path, source.params) if isinstance(path, Path)]
+        digests = [(str(path), source.digest_of(path)) for path in given]
+        return repr((self._code, digests, source.params_digest()))
+
+    def signature(self) -> Signature:
+        source = self.source
+        if self._code is None or not isinstance(source, FileSource):
+            return self._read_signature()
+        from ..runtime import cache
+
+        record = cache.fetch_record(self._source_key)
+        if record and all(source.digest_of(Path(p)) == d for p, d in record["files"].items()):
+            source.is_tracked = True
+            inputs, optional, outputs = ([Port.of(*p) for p in ps] for ps in record["ports"])
+            return inputs, optional, outputs
+        signature = self._read_signature()
+        if isinstance(self.source, FileSource):
+            ports = [
+                [(p.name, p.shape, None if p.dtype is None else p.dtype.name) for p in each]
+                for each in signature
+            ]
+            cache.store_record(self._source_key, {"files": source.digests(), "ports": ports})
+        return signature
+
+    def _read_signature(self) -> Signature:
+        from ..rewrites.specialise import prepare
+        from .pipeline import collector_paused
+        from .signature import signature_of
+
+        with collector_paused():
+            ctx = self.settings.context()
+            module = self.source.load(ctx)
+            if isinstance(self.source, FileSource) and not self.source.is_tracked:
+                self.source = ModuleSource(module.clone())
+                self.__dict__.pop("_source_key", None)
+            prepare(ctx, module)
+        self._unused = module
+        return signature_of(module)
+
+    def lower(
+        self, shapes: Shapes, names: Sequence[str], observer: Any = None
+    ) -> tuple[CompileContext, ModuleOp]:
+        """A fresh module after these passes."""
+        from .pipeline import collector_paused, passes_named, run_passes
+
+        def observe(ran: ModulePass | None, module: ModuleOp, coming: ModulePass | None) -> None:
+            for each in filter(None, (self.settings.observer, observer)):
+                each(ran, module, coming)
+
+        with collector_paused():
+            ctx = self.settings.context(shapes)
+            module, self._unused = self._unused or self.source.load(ctx), None
+            run_passes(
+                ctx,
+                module,
+                passes_named(ctx, names),
+                observer=observe,
+                reload=lambda: self.source.load(ctx),
+                flags=self.settings.flags,
+            )
+        return ctx, module
+
+    def engine(self, shapes: Shapes) -> Engine:
+        if self.settings.engine == "reference":
+            from .pipeline import REFERENCE
+
+            return ReferenceEngine(ModuleSource(self.lower(shapes, REFERENCE)[1]), self.settings)
+        from ..runtime import cache
+        from ..runtime.executable import Executable
+
+        key = None if self._code is None else self._image_key(shapes)
+        image = None if key is None else cache.fetch(key)
+        if image is None:
+            image = self._image(shapes)
+            if key is not None:
+                cache.store(key, image)
+        self._unused = None
+        return NativeEngine(Executable(image, self.settings.thread_count))
+
+    def _image_key(self, shapes: Shapes) -> str:
+        from ..lowering.target import find_target
+
+        settings = self.settings
+        target = asdict(find_target(settings.cpu, settings.triple))
+        return repr(
+            (
+                self._source_key,
+                sorted(self.source.digests().items())
+                if isinstance(self.source, FileSource)
+                else (),
+                sorted(shapes.items()),
+                {**target, "features": sorted(target["features"])},
+                (settings.thread_count, settings.strict_floats, sorted(settings.disable)),
+            )
+        )
+
+    def _image(self, shapes: Shapes) -> Image:
+        from ..runtime.codegen import make_image
+        from .pipeline import LADDER, collector_paused, count_ops
+
+        counts: dict[str, int] = {}
+
+        def count(ran: ModulePass | None, module: ModuleOp, coming: ModulePass | None) -> None:
+            if ran and ran.name == "specialise":
+                counts["ops_read"] = count_ops(module)
+            elif coming and coming.name == "fuse":
+                counts["ops_rewritten"] = count_ops(module)
+            elif ran and ran.name == "legalise":
+                counts["ops_legalised"] = count_ops(module)
+
+        with collector_paused():
+            ctx, module = self.lower(shapes, LADDER, count)
+            image = make_image(module, ctx.options)
+            del module
+        image.notes.update(counts)
+        return image

@@ -1,0 +1,48 @@
+"""The two ways to run a model for one set of shapes."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+from .ports import Array, Port
+
+if TYPE_CHECKING:
+    from ..runtime.executable import Executable
+    from .settings import Settings
+    from .sources import Source
+
+
+class NativeEngine:
+    def __init__(self, executable: Executable) -> None:
+        self.run = executable
+        self.inputs = [Port.of(*tensor) for tensor in executable.inputs]
+        self.outputs = [Port.of(*tensor) for tensor in executable.outputs]
+        self.kernels = executable.kernels
+        self.arena_bytes = executable.arena_bytes
+        self.notes = executable.notes
+
+
+class ReferenceEngine:
+    """Evaluates a `core` program with NumPy. It launches no kernels."""
+
+    kernels: Sequence[Any] = ()
+    arena_bytes = 0
+
+    def __init__(self, source: Source, settings: Settings) -> None:
+        from ..dialects.program import main_function
+        from .signature import signature_of
+
+        self.notes: dict[str, Any] = {}
+        self._parts = source, settings
+        self._module = source.load(settings.context())
+        self._main = main_function(self._module)
+        self.inputs, _, self.outputs = signature_of(self._module)
+
+    def run(self, *arrays: Array) -> tuple[Array, ...]:
+        from ..runtime.reference import evaluate_function
+
+        return evaluate_function(self._main, arrays)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return ReferenceEngine, self._parts

@@ -1,0 +1,123 @@
+"""Files of any format to modules and back."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from xdsl.dialects.builtin import ModuleOp
+
+from ..dialects import program
+from ..dialects.shapes import Array
+from ..errors import Error
+from ..files import Contents, decode_text, peek_text, read_file, write_files
+from ..formats.stored import parse_ir, stored_files
+from ..formats.weights import read_weights
+from ..plugin import Format, Plugin
+from ..rewrites.context import CompileContext
+from ..rewrites.specialise import bind_params, prepare
+from .pipeline import verify
+from .registry import formats_of, recognise
+
+MLIR = "mlir"
+HEAD_BYTES = 4096
+STDIN = Path("<stdin>")
+
+_LOOKS_LIKE_MLIR = re.compile(r'^\s*(// anchorfuse |"?func\.func\b|"?builtin\.module\b)', re.M)
+
+Params = Path | Mapping[str, Array] | None
+
+
+def format_named(plugins: Sequence[Plugin], name: str) -> Format | None:
+    """`None` is MLIR text, which alone needs a context to be read."""
+    formats = formats_of(plugins)
+    if name != MLIR and name not in formats:
+        raise Error(f"there is no format {name}", notes=[f"formats: {_names(plugins)}"])
+    return formats.get(name)
+
+
+def _names(plugins: Sequence[Plugin]) -> str:
+    return ", ".join([MLIR, *formats_of(plugins)])
+
+
+def format_of(plugins: Sequence[Plugin], path: Path, data: bytes) -> Format | None:
+    head = data[:HEAD_BYTES]
+    if path.suffix == ".mlir" or _LOOKS_LIKE_MLIR.search(peek_text(head)):
+        return None
+    format = recognise(plugins, path, head)
+    if format is None and path != STDIN:
+        what = "this is in no format that Anchorfuse reads" if data else "the file is empty"
+        raise Error(what, str(path), notes=[f"formats: {_names(plugins)}"])
+    return format
+
+
+def parse_module(
+    ctx: CompileContext, format: Format | None, path: Path, data: bytes, params: Params = None
+) -> ModuleOp:
+    if format is None:
+        module = parse_ir(ctx, decode_text(data, path), path)
+        verify(module)
+    elif isinstance(params, Path) and params.suffix in format.owns_params:
+        return format.read(path, data, params)
+    else:
+        module = format.read(path, data, None)
+    bind(ctx, module, params)
+    return module
+
+
+def read_module(ctx: CompileContext, path: Path, params: Params = None) -> ModuleOp:
+    data = read_file(path)
+    return parse_module(ctx, format_of(ctx.plugins, path, data), path, data, params)
+
+
+def bind(ctx: CompileContext, module: ModuleOp, params: Params) -> None:
+    """Make constants of the inputs that `params` names."""
+    if params is None:
+        return
+    where = str(params) if isinstance(params, Path) else None
+    arrays = read_weights(params) if isinstance(params, Path) else dict(params)
+    prepare(ctx, module)
+    main = program.main_function(module)
+    names = program.input_names(main)
+    if arrays and arrays.keys().isdisjoint(names):
+        notes = [f"the weights: {_some(list(arrays))}", f"the model's: {_some(names)}"]
+        raise Error("none of these weights has the name of a parameter", where, notes=notes)
+    try:
+        bind_params(main, arrays)
+    except Error as error:
+        error.where = error.where or where
+        raise
+
+
+def _some(names: Sequence[str]) -> str:
+    return ", ".join([*names[:5], *["..."][: len(names) > 5]]) or "none"
+
+
+def format_for_output(plugins: Sequence[Plugin], path: Path) -> Format | None:
+    """The format with the longest suffix that ends the path."""
+    fitting = [
+        (len(suffix), format)
+        for format in formats_of(plugins).values()
+        for suffix in format.suffixes
+        if format.write and path.name.endswith(suffix)
+    ]
+    return max(fitting, key=lambda each: each[0])[1] if fitting else None
+
+
+def module_files(
+    module: ModuleOp, format: Format | None, path: Path | None
+) -> Mapping[str, Contents]:
+    if format is None:
+        return stored_files(module)
+    if format.write is None:
+        raise Error(f"the format {format.name} can be read but not written")
+    return format.write(module, path)
+
+
+def write_beside(path: Path, contents: Mapping[str, Contents]) -> None:
+    """The file itself comes last, so that what it refers to is already there."""
+    beside = {path.with_suffix(suffix): each for suffix, each in contents.items() if suffix}
+    if path in beside:
+        raise Error("this name is needed for the file of weights; choose another", str(path))
+    write_files({**beside, path: contents[""]})

@@ -1,0 +1,70 @@
+"""The context and the pass table that a set of plugins makes."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+
+from xdsl.context import Context
+from xdsl.dialects import get_all_dialects
+from xdsl.dialects.builtin import ModuleOp
+from xdsl.ir import Dialect
+from xdsl.passes import ModulePass
+
+from ..plugin import Plugin
+from ..rewrites.context import CompileContext, Options
+from .registry import leave_out
+
+PassLoader = Callable[[], type[ModulePass]]
+
+_COMPLETED = ("arith", "memref", "llvm")
+"""Upstream dialects of which xDSL lacks some ops that the lower rungs use."""
+
+
+def _completed(name: str) -> Dialect:
+    from ..lowering.upstream_ops import DIALECTS
+
+    return next(dialect for dialect in DIALECTS if dialect.name == name)
+
+
+def make_context(plugins: Sequence[Plugin], options: Options | None = None) -> CompileContext:
+    dialects = get_all_dialects() | {name: partial(_completed, name) for name in _COMPLETED}
+    kept: list[Plugin] = []
+    for plugin in plugins:
+        if taken := sorted(plugin.dialects.keys() & dialects.keys()):
+            leave_out(plugin.name, f"the dialect {taken[0]} belongs to xDSL")
+        else:
+            kept.append(plugin)
+            dialects |= plugin.dialects
+    ctx = CompileContext(options, kept)
+    for name, load in dialects.items():
+        ctx.register_dialect(name, load)
+    return ctx
+
+
+def _all_of(shared_name: str, loaders: Sequence[PassLoader]) -> type[ModulePass]:
+    parts = [load() for load in loaders]
+
+    @dataclass(frozen=True)
+    class SharedPass(ModulePass):
+        name = shared_name
+
+        def apply(self, ctx: Context, op: ModuleOp) -> None:
+            for part in parts:
+                part().apply(ctx, op)
+
+    SharedPass.__doc__ = parts[0].__doc__
+    return SharedPass
+
+
+def pass_table(plugins: Sequence[Plugin]) -> dict[str, PassLoader]:
+    """A name that several plugins extend runs the pass of each."""
+    loaders: dict[str, list[PassLoader]] = {}
+    for plugin in plugins:
+        for name, load in plugin.passes.items():
+            loaders.setdefault(name, []).append(load)
+    return {
+        name: each[0] if len(each) == 1 else partial(_all_of, name, each)
+        for name, each in loaders.items()
+    }

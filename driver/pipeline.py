@@ -1,0 +1,187 @@
+"""Take a module down the ladder. A failure of our own leaves a reproducer."""
+
+from __future__ import annotations
+
+import gc
+import shlex
+import tempfile
+import threading
+from collections.abc import Callable, Generator, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import TypeAlias, cast
+
+from xdsl.dialects.builtin import ModuleOp, TensorType
+from xdsl.ir import Attribute, Operation
+from xdsl.passes import ModulePass
+from xdsl.utils.exceptions import DiagnosticException
+
+from .. import limits
+from ..dialects.locations import error_at
+from ..dialects.shapes import spec_of
+from ..errors import Error
+from ..files import write_files
+from ..formats.stored import stored_files, weights_of
+from ..rewrites.context import CompileContext
+from .passes import pass_table
+from .ports import Shapes
+
+LADDER = (
+    "specialise",
+    "input-rules",
+    "legalise",
+    "simplify",
+    "channels-last",
+    "simplify",
+    "shape-contractions",
+    "fuse",
+    "bufferise",
+    "tile",
+    "convert-to-llvm",
+)
+REFERENCE = ("specialise", "legalise")
+
+Observer: TypeAlias = Callable[[ModulePass | None, ModuleOp, ModulePass | None], None]
+"""Called between passes, with the one that ran, the module, and the one that comes next."""
+
+_MANY_WEIGHT_BYTES = 16 << 20
+_collector_lock = threading.Lock()
+
+
+class InternalError(Error):
+    """A fault of the compiler or of a plugin, not of the model."""
+
+
+def passes_named(ctx: CompileContext, names: Sequence[str]) -> list[ModulePass]:
+    table = pass_table(ctx.plugins)
+    return [table[name]()() for name in names]
+
+
+def remaining_ladder(module: ModuleOp) -> tuple[str, ...]:
+    """The passes that a module has yet to go through, judged by the rung that it is on."""
+    dialects = {op.dialect_name() for op in module.walk()}
+    if any(op.name == "llvm.func" for op in module.ops):
+        return ()
+    if "af.kernels" in module.attributes:
+        return LADDER[LADDER.index("convert-to-llvm") :]
+    if "buffer" in dialects or "af.arena_bytes" in module.attributes:
+        return LADDER[LADDER.index("tile") :]
+    return LADDER[LADDER.index("bufferise") :] if "kernel" in dialects else LADDER
+
+
+@contextmanager
+def collector_paused() -> Generator[None]:
+    """IR is many small objects that stay alive, which Python's collector would scan over and over.
+
+    What exists beforehand is frozen, so that a collection between passes looks only at the IR.
+    """
+    if not _collector_lock.acquire(blocking=False):
+        yield
+        return
+    was_enabled, freezes = gc.isenabled(), gc.get_freeze_count() == 0
+    try:
+        gc.disable()
+        if freezes:
+            gc.freeze()
+        yield
+    finally:
+        if freezes:
+            gc.collect()
+            gc.unfreeze()
+        if was_enabled:
+            gc.enable()
+        _collector_lock.release()
+
+
+def verify(module: ModuleOp, after: str | None = None) -> None:
+    """Like xDSL's, but the message is about one op, at its place in the source."""
+    for op in module.walk(region_first=True):
+        try:
+            op.verify(verify_nested_ops=False)
+        except DiagnosticException as failure:
+            notes = [f"the pass {after} broke the IR"] if after else []
+            raise error_at(op, _verifier_message(op, failure), *notes) from None
+
+
+def _verifier_message(op: Operation, failure: Exception) -> str:
+    return str(failure) if op.name in str(failure) else f"{op.name}: {failure}"
+
+
+def count_ops(module: ModuleOp) -> int:
+    """Of those that compute something at run time."""
+    return sum(bool(op.results) and op.name != "core.constant" for op in module.walk())
+
+
+def _check_sizes(module: ModuleOp) -> None:
+    for count, op in enumerate(module.walk()):
+        try:
+            limits.check_op_count(count)
+            for result in op.results:
+                if isinstance(result.type, TensorType):
+                    spec = spec_of(cast(Attribute, result.type))
+                    limits.check_tensor(spec.shape, spec.dtype.itemsize)
+        except Error as error:
+            raise error_at(op, error.message) from None
+
+
+def run_passes(
+    ctx: CompileContext,
+    module: ModuleOp,
+    passes: Sequence[ModulePass],
+    *,
+    observer: Observer | None = None,
+    reload: Callable[[], ModuleOp] | None = None,
+    flags: Callable[[Shapes], Sequence[str]] = lambda shapes: (),
+) -> None:
+    """`reload` gives the module as it was at first, and `flags` the options, for a reproducer."""
+    is_heavy = sum(weight.spec.nbytes for weight in weights_of(module)) > _MANY_WEIGHT_BYTES
+    for index, current in enumerate(passes):
+        if observer:
+            observer(passes[index - 1] if index else None, module, current)
+        try:
+            current.apply(ctx, module)
+        except (Error, MemoryError):
+            raise
+        except DiagnosticException as failure:
+            raise Error(f"{current.name}: {failure}") from None
+        except Exception as failure:
+            raise _internal(ctx, failure, passes[: index + 1], reload, flags) from failure
+        if current.name == "legalise":
+            _check_sizes(module)
+        # Erased ops are cycles, and would hold on to the weights that a pass has replaced.
+        if is_heavy and current.name not in LADDER[-1:]:
+            gc.collect()
+    if observer:
+        observer(passes[-1] if passes else None, module, None)
+
+
+def write_reproducer(path: Path, module: ModuleOp, arguments: Sequence[str]) -> str:
+    """Returns the command that runs it, which is also a comment at its top."""
+    command = shlex.join(["anchorfuse-opt", str(path), *arguments])
+    contents = stored_files(module, note=command)
+    write_files({path.with_suffix(s) if s else path: each for s, each in contents.items()})
+    return command
+
+
+def _internal(
+    ctx: CompileContext,
+    failure: Exception,
+    passes: Sequence[ModulePass],
+    reload: Callable[[], ModuleOp] | None,
+    flags: Callable[[Shapes], Sequence[str]],
+) -> InternalError:
+    *earlier, failed = passes
+    notes: list[str] = []
+    # The reproducer is a courtesy: a second failure must not hide the first.
+    with suppress(Exception):
+        if reload is not None:
+            module = reload()
+            for each in earlier:
+                each.apply(ctx, module)
+            path = Path(tempfile.mkdtemp(prefix="anchorfuse-")) / "reproducer.mlir"
+            is_bound = any(each.name == "specialise" for each in earlier)
+            options = flags({} if is_bound else ctx.options.shapes)
+            arguments = ["-p", str(failed.pipeline_pass_spec()), *options, "--traceback"]
+            notes.append(f"to reproduce it: {write_reproducer(path, module, arguments)}")
+    message = f"internal failure in the pass {failed.name}: {type(failure).__name__}: {failure}"
+    return InternalError(message, notes=notes)

@@ -1,0 +1,43 @@
+"""The inputs and outputs that a prepared module declares."""
+
+from __future__ import annotations
+
+from typing import cast
+
+from xdsl.dialects.builtin import ModuleOp, TensorType, TupleType, UnrankedTensorType
+from xdsl.ir import Attribute
+
+from ..dialects import program
+from ..dialects.shapes import OPEN, dtype_of, spec_of
+from .ports import Port
+
+
+def _port(name: str, type: Attribute) -> Port:
+    if isinstance(type, TensorType):
+        spec = spec_of(cast(Attribute, type))
+        return Port(name, tuple(None if n == OPEN else n for n in spec.shape), spec.dtype)
+    if isinstance(type, UnrankedTensorType):
+        return Port(name, None, dtype_of(cast("UnrankedTensorType[Attribute]", type).element_type))
+    return Port(name, None, None)
+
+
+def _flattened(type: Attribute) -> list[Attribute]:
+    if isinstance(type, TupleType):
+        return [leaf for member in type.types for leaf in _flattened(member)]
+    return [type]
+
+
+def signature_of(module: ModuleOp) -> tuple[list[Port], list[Port], list[Port]]:
+    """The inputs, the optional inputs, and the outputs."""
+    main = program.main_function(module)
+    ports = [_port(*each) for each in zip(program.input_names(main), main.body.block.arg_types)]
+    has_default = [program.DEFAULT in attrs for attrs in program.argument_attrs(main)]
+    results = [leaf for type in main.function_type.outputs for leaf in _flattened(type)]
+    names = program.output_names(main)
+    if len(names) != len(results):
+        names = [f"out{i}" for i in range(len(results))]
+    return (
+        [port for port, optional in zip(ports, has_default, strict=True) if not optional],
+        [port for port, optional in zip(ports, has_default, strict=True) if optional],
+        [_port(*each) for each in zip(names, results, strict=True)],
+    )

@@ -1,0 +1,67 @@
+"""The rules that a user gives, as objects or in files, and the names that switches may take."""
+
+from __future__ import annotations
+
+import difflib
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+from ..errors import Error
+from ..files import decode_text, import_file, read_file
+from ..formats.stored import parse_ir
+from ..plugin import Plugin
+from ..rewrites.context import CompileContext
+from ..rewrites.fusion import RULES as FUSION_RULES
+from ..rewrites.fusion import FusionRule
+from ..rewrites.language import Rule, RuleSet, rules_in
+from ..rewrites.library import rule_names
+from .mechanisms import MECHANISMS
+from .passes import make_context
+from .settings import is_path
+
+
+def _rules_among(values: Iterable[object]) -> list[Any]:
+    candidates = list(values)
+    return [*rules_in(candidates), *(each for each in candidates if isinstance(each, FusionRule))]
+
+
+def _rules_of_file(path: Path, plugins: Sequence[Plugin]) -> list[Any]:
+    if path.suffix in (".mlir", ".pdl"):
+        from ..rewrites.language.pdl_import import import_pdl
+
+        text = decode_text(read_file(path), path)
+        rules = list(import_pdl(parse_ir(make_context(plugins), text, path)))
+    else:
+        rules = _rules_among(vars(import_file(path)).values())
+    if not rules:
+        raise Error("the file defines no rule", str(path), help="mark each one with @rule")
+    return rules
+
+
+def load_rules(given: Sequence[Any], plugins: Sequence[Plugin]) -> list[Any]:
+    rules: list[Any] = []
+    for each in given:
+        if is_path(each):
+            rules += _rules_of_file(Path(each), plugins)
+        elif isinstance(each, Rule | RuleSet | FusionRule):
+            rules += _rules_among([each])
+        else:
+            raise Error(f"{each!r} is neither a rule nor a path", help="mark a rule with @rule")
+    return rules
+
+
+def fusion_rules(ctx: CompileContext) -> list[FusionRule]:
+    added = [*ctx.options.rules, *(rule for plugin in ctx.plugins for rule in plugin.rules())]
+    return [*FUSION_RULES, *(rule for rule in added if isinstance(rule, FusionRule))]
+
+
+def check_names(ctx: CompileContext) -> None:
+    """A misspelt name would otherwise switch off or explain nothing, in silence."""
+    if not (wanted := (ctx.options.disabled - MECHANISMS.keys()) | ctx.options.explain):
+        return
+    known = {*rule_names(ctx), *(rule.name for rule in fusion_rules(ctx)), *MECHANISMS}
+    for name in sorted(wanted - known):
+        close = difflib.get_close_matches(name, known, n=1)
+        hint = f"did you mean {close[0]}?" if close else "anchorfuse-opt --list-rules lists them"
+        raise Error(f"there is no rule or mechanism called {name}", help=hint)

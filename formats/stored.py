@@ -1,0 +1,168 @@
+"""IR as MLIR text, with its locations, and its large weights in a safetensors file beside it.
+
+The first line says who can read the rest. Input dialects and `core` are *stored*: any later
+version reads them. A lower rung is a *dump*, which only the version that wrote it reads.
+"""
+
+from __future__ import annotations
+
+import re
+from bisect import bisect_right
+from collections.abc import Iterator
+from io import StringIO
+from pathlib import Path
+from typing import cast
+
+from xdsl.context import Context
+from xdsl.dialects.builtin import ArrayAttr, DictionaryAttr, ModuleOp, UnknownLoc
+from xdsl.ir import Attribute, Operation
+from xdsl.parser import Parser
+from xdsl.printer import Printer
+from xdsl.utils.exceptions import DiagnosticException, ParseError
+
+from .. import limits
+from ..dialects.locations import location_of
+from ..dialects.weights import Weight, WeightAttr
+from ..errors import Error, Span
+from ..files import Contents, file_exists
+from ..version import VERSION
+from .weights import read_safetensors, safetensors_pieces
+
+FORMAT = 1
+WEIGHTS_SUFFIX = ".weights.safetensors"
+
+_HEADER = re.compile(r"\s*// anchorfuse (?:stored IR, format (\d{1,9})|dump, version (\S+))")
+_LOWER_DIALECTS = frozenset({"kernel", "buffer", "memref", "vector", "llvm"})
+_BRACKETS = re.compile(r'//[^\n]*|"(?:[^"\\\n]|\\.)*"|[\[\](){}]')
+
+
+class _LocatingParser(Parser):
+    """Gives each op that has no `loc(...)` its place in the text."""
+
+    def __init__(self, ctx: Context, text: str, name: str, locates: bool) -> None:
+        self.source, self.locates, self.count = name, locates, 0
+        self.lines = text.split("\n")
+        self.line_starts = [0, *(match.end() for match in re.finditer("\n", text))]
+        super().__init__(ctx, text, name)
+
+    def span_at(self, position: int) -> Span:
+        line = bisect_right(self.line_starts, position)
+        column = position - self.line_starts[line - 1] + 1
+        return Span(self.source, line, line, column, column)
+
+    def error_at(self, position: int, message: str) -> Error:
+        span = self.span_at(position)
+        start = max(0, span.column - 100)
+        shown = self.lines[span.line - 1][start : start + 200]
+        caret = " " * (span.column - 1 - start) + "^"
+        return Error(message, span, excerpt=f"{shown.expandtabs(1)}\n{caret}")
+
+    def parse_operation(self) -> Operation:
+        start = self.pos
+        self.count += 1
+        limits.check_op_count(self.count, self.source)
+        op = super().parse_operation()
+        if self.locates and isinstance(op.location, UnknownLoc):
+            op.location = location_of(self.span_at(start))
+        return op
+
+
+def _check_header(text: str, name: str) -> bool:
+    """Whether there is one."""
+    if (header := _HEADER.match(text)) is None:
+        return False
+    format, version = header.groups()
+    if format is not None and int(format) > FORMAT:
+        message = f"this is stored IR of format {format}; Anchorfuse {VERSION} reads up to {FORMAT}"
+        raise Error(message, Span(name, 1), help="upgrade Anchorfuse")
+    if version not in (None, VERSION):
+        message = f"this dump can be read only by Anchorfuse {version}, and this is {VERSION}"
+        raise Error(message, Span(name, 1), help="make it again from the model")
+    return True
+
+
+def _check_nesting(text: str, name: str) -> None:
+    depth = 0
+    for match in _BRACKETS.finditer(text):
+        depth += (match[0] in "[({") - (match[0] in "])}")
+        if depth > limits.NESTING:
+            limits.check_nesting(depth, Span(name, text.count("\n", 0, match.start()) + 1))
+
+
+def parse_ir(ctx: Context, text: str, path: Path) -> ModuleOp:
+    name = str(path)
+    has_header = _check_header(text, name)
+    _check_nesting(text, name)
+    parser = None
+    try:
+        parser = _LocatingParser(ctx, text, name, locates=not has_header)
+        module = parser.parse_module()
+    except Exception as failure:
+        # xDSL's parsers build attributes as they go, and let out whatever those raise.
+        if isinstance(failure, Error) and failure.where is not None:
+            raise
+        parser = parser or _LocatingParser(ctx, re.sub(r"[^\n]", " ", text), name, locates=False)
+        position = failure.span.start if isinstance(failure, ParseError) else parser.pos
+        raise parser.error_at(position, _reason(failure)) from None
+    _resolve_weights(module, path)
+    return module
+
+
+def _reason(failure: Exception) -> str:
+    match failure:
+        case ParseError():
+            return failure.msg
+        case Error():
+            return failure.message
+        case RecursionError():
+            return "the nesting is too deep"
+        case DiagnosticException():
+            return str(failure)
+        case _:
+            return f"this cannot be parsed ({type(failure).__name__}: {failure})"
+
+
+def _weights_in(attribute: Attribute) -> Iterator[Weight]:
+    if isinstance(attribute, WeightAttr):
+        yield attribute.data
+    elif isinstance(attribute, DictionaryAttr):
+        for item in attribute.data.values():
+            yield from _weights_in(item)
+    elif isinstance(attribute, ArrayAttr):
+        for item in cast("ArrayAttr[Attribute]", attribute):
+            yield from _weights_in(item)
+
+
+def weights_of(module: ModuleOp) -> Iterator[Weight]:
+    for op in module.walk():
+        for attribute in (*op.properties.values(), *op.attributes.values()):
+            yield from _weights_in(attribute)
+
+
+def _resolve_weights(module: ModuleOp, path: Path) -> None:
+    """Weights that are not found stay handles: most passes can do without their contents."""
+    missing = [weight for weight in weights_of(module) if not weight.is_resolved]
+    if not missing or not file_exists(beside := path.with_suffix(WEIGHTS_SUFFIX)):
+        return
+    arrays = read_safetensors(beside)
+    for weight in missing:
+        if weight.handle not in arrays:
+            raise Error(f"weight {weight.handle} of {path.name} is not in this file", str(beside))
+        weight.resolve(arrays[weight.handle])
+
+
+def print_ir(op: Operation, *, locations: bool = False, generic: bool = False) -> str:
+    text = StringIO()
+    Printer(text, print_debuginfo=locations, print_generic_format=generic).print_op(op)
+    return text.getvalue() + "\n"
+
+
+def stored_files(module: ModuleOp, *, generic: bool = False, note: str = "") -> dict[str, Contents]:
+    """Contents by suffix, as a `Format` writes them. `note` goes under the header, as a comment."""
+    is_dump = any(op.dialect_name() in _LOWER_DIALECTS for op in module.walk())
+    header = f"dump, version {VERSION}" if is_dump else f"stored IR, format {FORMAT}"
+    comments = "".join(f"// {line}\n" for line in [f"anchorfuse {header}", *note.splitlines()])
+    text = comments + print_ir(module, locations=True, generic=generic)
+    large = {w.handle: w.array for w in weights_of(module) if w.is_resolved and not w.is_inline}
+    beside = {WEIGHTS_SUFFIX: safetensors_pieces(large)} if large else {}
+    return {**beside, "": text.encode()}

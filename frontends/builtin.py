@@ -1,0 +1,38 @@
+"""The dialects and passes of the ladder itself, offered as any plugin offers its own."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from importlib import import_module
+from typing import Any
+
+from ..plugin import Plugin
+
+
+def _lazy(module: str, name: str) -> Callable[[], Any]:
+    return lambda: getattr(import_module(f"..{module}", __package__), name)
+
+
+PLUGIN = Plugin(
+    "anchorfuse",
+    dialects={
+        "core": _lazy("dialects.core.ops", "CORE"),
+        "kernel": _lazy("dialects.kernel.ops", "KERNEL"),
+        "buffer": _lazy("lowering.bufferise.ops", "BUFFER"),
+    },
+    passes={
+        "specialise": _lazy("rewrites.specialise", "SpecialisePass"),
+        "apply-rules": _lazy("rewrites.library", "ApplyRulesPass"),
+        "input-rules": _lazy("rewrites.library", "InputRulesPass"),
+        "fold-constants": _lazy("rewrites.library", "FoldConstantsPass"),
+        "cse": _lazy("rewrites.library", "CsePass"),
+        "legalise": _lazy("rewrites.legalise.driver", "LegalisePass"),
+        "simplify": _lazy("rewrites.library", "SimplifyPass"),
+        "channels-last": _lazy("rewrites.channels_last", "ChannelsLastPass"),
+        "shape-contractions": _lazy("rewrites.contractions", "ShapeContractionsPass"),
+        "fuse": _lazy("rewrites.fusion", "FusePass"),
+        "bufferise": _lazy("lowering.bufferise", "BufferisePass"),
+        "tile": _lazy("lowering.tile", "TilePass"),
+        "convert-to-llvm": _lazy("lowering.to_llvm", "ConvertToLLVMPass"),
+    },
+)

@@ -1,0 +1,16 @@
+"""Keeps the tests out of the user's cache, and the commands of this environment on the path."""
+
+import os
+import sys
+
+import pytest
+
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+os.environ["PATH"] = os.pathsep.join([os.path.dirname(sys.executable), os.environ["PATH"]])
+
+collect_ignore_glob = ["filecheck/*"]
+
+
+@pytest.fixture(autouse=True, scope="session")
+def _private_cache(tmp_path_factory):
+    os.environ["ANCHORFUSE_CACHE"] = str(tmp_path_factory.mktemp("cache"))

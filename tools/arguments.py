@@ -1,0 +1,74 @@
+"""The flags that several commands share. This module imports little, so that `--help` is quick."""
+
+from __future__ import annotations
+
+import argparse
+import re
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from ..version import VERSION
+
+if TYPE_CHECKING:
+    from ..driver.settings import Settings
+
+
+def shape(text: str) -> tuple[str, tuple[int, ...]]:
+    name, equals, dims = text.rpartition("=")
+    words = [word for word in re.split(r"[,x\s]+", dims.strip("[]() ")) if word]
+    if not equals or not all(word.isascii() and word.isdigit() for word in words):
+        raise argparse.ArgumentTypeError(f"expected NAME=1,3,224,224, not {text}")
+    return name, tuple(map(int, words))
+
+
+def positive(text: str) -> int:
+    if not (text.isascii() and text.isdigit() and int(text)):
+        raise argparse.ArgumentTypeError(f"expected a whole number from 1, not {text}")
+    return int(text)
+
+
+def add_version(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--version", action="version", version=f"anchorfuse {VERSION}")
+
+
+def add_compile_flags(parser: argparse.ArgumentParser, *, triple: bool = False) -> None:
+    group = parser.add_argument_group("compiling")
+
+    def repeated(flag: str, metavar: str, help: str, **more: Any) -> None:
+        group.add_argument(flag, action="append", default=[], metavar=metavar, help=help, **more)
+
+    group.add_argument(
+        "--params",
+        type=Path,
+        metavar="FILE",
+        help="weights by name: .npz, .safetensors, .params or .pdiparams",
+    )
+    repeated("--shape", "NAME=1,3,224,224", "fix an input's shape", type=shape)
+    repeated("--rules", "FILE", "add the rules of a Python or PDL file", type=Path)
+    repeated("--plugin", "FILE", "load a plugin from a Python file", type=Path)
+    repeated("--disable", "NAME", "switch off a rule or a mechanism")
+    group.add_argument(
+        "--strict-floats", action="store_true", help="no Winograd and no reassociation"
+    )
+    group.add_argument("--threads", type=positive, metavar="N", help="default: the free cores")
+    group.add_argument("--cpu", metavar="NAME", help="LLVM's name of the CPU (default: this one)")
+    if triple:
+        group.add_argument("--triple", help="cross-compile, as for aarch64-linux-gnu")
+    parser.add_argument(
+        "--traceback", action="store_true", help="show Python's traceback of a failure"
+    )
+
+
+def settings_of(args: argparse.Namespace, **more: Any) -> Settings:
+    from ..driver.settings import Settings
+
+    return Settings(
+        threads=args.threads,
+        rules=tuple(args.rules),
+        plugins=tuple(args.plugin),
+        strict_floats=args.strict_floats,
+        cpu=args.cpu,
+        triple=getattr(args, "triple", None),
+        disable=tuple(name for names in args.disable for name in names.split(",")),
+        **more,
+    )

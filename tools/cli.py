@@ -1,0 +1,91 @@
+"""The `anchorfuse` command. Each subcommand's code is loaded only when it is chosen."""
+
+from __future__ import annotations
+
+import argparse
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+from pathlib import Path
+
+from ..errors import Error
+from .arguments import add_compile_flags, add_version, positive
+from .terminal import run_command
+
+
+def make_parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="anchorfuse", description="Compile Relay, Paddle and ONNX models to fast CPU code."
+    )
+    add_version(parser)
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+
+    def command(name: str, summary: str, *, takes_inputs: bool = True) -> argparse.ArgumentParser:
+        each = commands.add_parser(name, help=summary, description=f"{summary.capitalize()}.")
+        each.add_argument("model", type=Path, metavar="MODEL")
+        if takes_inputs:
+            help = "inputs by name (default: seeded random ones)"
+            each.add_argument("--input", type=Path, metavar="IN.npz", help=help)
+        add_compile_flags(each, triple=name == "build")
+        return each
+
+    run = command("run", "compile a model, or open a built library, and run it")
+    run.add_argument("--output", type=Path, metavar="OUT.npz", help="holds out0, out1, ...")
+    run.add_argument("--engine", choices=["compiled", "reference"], default="compiled")
+    run.add_argument("--report", type=Path, metavar="OUT.json", help="kernels, memory and times")
+    run.add_argument(
+        "--compare", action="store_true", help="show the difference from the reference engine"
+    )
+    run.add_argument("--no-cache", action="store_true", help="neither read nor fill the cache")
+
+    build = command("build", "write a library and its header", takes_inputs=False)
+    build.add_argument("-o", "--output", type=Path, required=True, metavar="MODEL.so|MODEL.o")
+
+    check = command("check", "compare with the reference engine, and find what went wrong")
+    check.add_argument(
+        "--tolerance",
+        type=float,
+        default=1e-4,
+        help="of an output's largest magnitude, for float32 (default: %(default)s)",
+    )
+    check.add_argument(
+        "-o",
+        "--output",
+        type=Path,
+        default=Path("reproducer.mlir"),
+        metavar="FILE.mlir",
+        help="where the reproducer goes (default: %(default)s)",
+    )
+
+    command("explain", "list the kernels, and why each boundary was not fused")
+
+    profile = command("profile", "time each kernel, beside the machine's measured peak")
+    profile.add_argument("--runs", type=positive, metavar="N", help="default: about a second's")
+    profile.add_argument("--top", type=positive, metavar="N", help="only the N slowest kernels")
+    profile.add_argument("--trace", type=Path, metavar="OUT.json", help="a trace for Perfetto")
+
+    view = command("view", "write one page with every pass, the graph and the kernels' times")
+    view.add_argument("-o", "--output", type=Path, required=True, metavar="PAGE.html")
+
+    cache = commands.add_parser("cache", help="show or clear the cache of compiled models")
+    cache.add_argument("action", nargs="?", choices=["show", "clear"], default="show")
+    cache.add_argument("--clear", action="store_true", help="the same as the action")
+    cache.set_defaults(traceback=False, model=None)
+    return parser
+
+
+def _dispatch(args: argparse.Namespace) -> int | None:
+    try:
+        return import_module(f".{args.command}", __package__).main(args)
+    except Error as error:
+        error.where = error.where or (args.model and str(args.model))
+        raise
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    args = make_parser().parse_args(argv)
+    return run_command(lambda: _dispatch(args), shows_traceback=args.traceback)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,78 @@
+"""The `anchorfuse-opt` command's flags. xDSL is loaded only once they have been understood."""
+
+from __future__ import annotations
+
+import argparse
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+from .arguments import add_compile_flags, add_version
+from .terminal import run_command
+
+
+def make_parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="anchorfuse-opt",
+        description="Read a model or IR, run passes on it, and write the result.",
+    )
+    add_version(parser)
+    add = parser.add_argument
+    add("input_file", nargs="?", metavar="FILE", help="default: standard input")
+    add("-f", "--frontend", metavar="FORMAT", help="the input's format (default: recognise it)")
+    add("-p", "--passes", default="", metavar="PASS,...", help="see --list-passes")
+    add("--until", metavar="PASS", help="then go down the ladder, up to and including this pass")
+    add("-t", "--target", metavar="FORMAT", help="mlir, relay, paddle, onnx, llvm, asm or pdl")
+    add("-o", "--output-file", type=Path, metavar="OUT", help="weights go to a file beside it")
+    add_compile_flags(parser, triple=True)
+
+    def switches(title: str, **helps: str) -> argparse._ArgumentGroup:  # pyright: ignore[reportPrivateUsage]
+        group = parser.add_argument_group(title)
+        for name, help in helps.items():
+            group.add_argument(f"--{name.replace('_', '-')}", action="store_true", help=help)
+        return group
+
+    rules = switches(
+        "rules",
+        list_rules="print every rule as before -> after",
+        check_rules="test the rules on generated programs: those of --rules, or else all",
+        stats="count each rule's hits",
+    )
+    help = "say where this rule nearly matched, and why it did not"
+    rules.add_argument("--explain", action="append", default=[], metavar="RULE", help=help)
+    seeing = switches(
+        "seeing inside",
+        list_passes="print every pass, with what holds afterwards",
+        timing="time each pass",
+        print_between_passes="print the IR between passes",
+        print_debuginfo="print locations",
+        print_op_generic="print ops in MLIR's generic form",
+    )
+    help = "print the IR after this pass, to standard error"
+    seeing.add_argument("--print-ir-after", action="append", default=[], metavar="PASS", help=help)
+    switches(
+        "testing",
+        split_input_file="treat each part between lines of // ----- as a file",
+        verify_diagnostics="print a refusal as output, and go on",
+        parsing_diagnostics="the same as --verify-diagnostics",
+        disable_verify="do not verify the IR between passes",
+        allow_unregistered_dialect="accept ops of unknown dialects",
+    )
+    parser.set_defaults(print_no_properties=False, syntax_highlight=False)
+    return parser
+
+
+def _run(args: argparse.Namespace, parser: argparse.ArgumentParser) -> int:
+    from .opt_driver import OptDriver
+
+    return OptDriver(args, parser).execute()
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    parser = make_parser()
+    args = parser.parse_args(argv)
+    return run_command(lambda: _run(args, parser), shows_traceback=args.traceback)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,219 @@
+"""`anchorfuse-opt`: xDSL's driver, with our formats, options and errors."""
+
+from __future__ import annotations
+
+import argparse
+import inspect
+import re
+import sys
+import time
+from collections.abc import Callable, Mapping
+from pathlib import Path
+
+from xdsl.dialects.builtin import ModuleOp
+from xdsl.passes import ModulePass, PassPipeline
+from xdsl.universe import XDSL_UNIVERSE, Universe
+from xdsl.utils.exceptions import ArgSpecParseError, ParseError
+from xdsl.xdsl_opt_main import xDSLOptMain
+
+from ..driver import modules
+from ..driver.passes import pass_table
+from ..driver.pipeline import (
+    LADDER,
+    InternalError,
+    collector_paused,
+    passes_named,
+    remaining_ladder,
+    run_passes,
+    verify,
+)
+from ..driver.registry import formats_of, leave_out
+from ..errors import Error
+from ..files import Contents, decode_text, joined, read_file
+from ..formats.stored import print_ir, stored_files
+from ..plugin import Format
+from .arguments import settings_of
+from .terminal import Progress, duration, say, show, show_bytes, table
+
+MACHINE_TARGETS = ("llvm", "asm")
+_SEPARATOR = re.compile(r"^[ \t]*// -----+[ \t]*$", re.M)
+
+
+def _multiverse() -> Universe:
+    try:
+        return Universe.get_multiverse()
+    except Exception as failure:
+        leave_out("of xDSL", f"{type(failure).__name__}: {failure}")
+        return XDSL_UNIVERSE
+
+
+class OptDriver(xDSLOptMain):
+    def __init__(self, args: argparse.Namespace, parser: argparse.ArgumentParser) -> None:
+        # The base would parse the arguments itself, but they decide which plugins there are.
+        self.args, self.parser = args, parser
+        self.settings = settings_of(args, explain=tuple(args.explain))
+        self.ctx = self.context = self.settings.context(dict(args.shape))
+        self.ctx.allow_unregistered = args.allow_unregistered_dialect
+        universe = _multiverse()
+        for name in universe.all_dialects.keys() - set(self.ctx.registered_dialect_names):
+            self.ctx.register_dialect(name, universe.all_dialects[name])
+        self.our_passes = pass_table(self.context.plugins)
+        self.available_passes = {**universe.all_passes, **self.our_passes}
+        self.available_targets = {**universe.all_targets}
+        self.path = modules.STDIN if args.input_file in (None, "-") else Path(args.input_file)
+        self.times: list[tuple[str, float]] = []
+        self.progress = Progress()
+        self.clock = time.perf_counter()
+        self._choose_target()
+        self.setup_pipeline()
+
+    def _choose_target(self) -> None:
+        args, plugins = self.args, self.context.plugins
+        if args.target is None:
+            implied = args.output_file and modules.format_for_output(plugins, args.output_file)
+            args.target = implied.name if implied else modules.MLIR
+        ours = [modules.MLIR, *formats_of(plugins), *MACHINE_TARGETS, "pdl"]
+        if args.target.partition("{")[0] not in (*ours, *self.available_targets):
+            self.parser.error(f"there is no target {args.target}; choose from {', '.join(ours)}")
+
+    def setup_pipeline(self) -> None:
+        try:
+            self.pipeline = PassPipeline.parse_spec(self.available_passes, self.args.passes)
+        except (ValueError, ArgSpecParseError, ParseError) as failure:
+            self.parser.error(f"{failure}\nSee --list-passes.")
+        if self.args.until not in (None, *LADDER):
+            self.parser.error(f"--until takes one of {', '.join(dict.fromkeys(LADDER))}")
+        for name in set(self.args.print_ir_after) - {"all", *self.available_passes}:
+            self.parser.error(f"there is no pass {name}; see --list-passes")
+
+    def execute(self) -> int:
+        args = self.args
+        if args.list_passes:
+            docs = {name: inspect.getdoc(load()) or "" for name, load in self.our_passes.items()}
+            rows = [(name, " ".join(doc.split("\n\n")[0].split())) for name, doc in docs.items()]
+            show(table(rows, "<<"))
+            return 0
+        if args.list_rules or args.check_rules or args.target == "pdl":
+            from . import opt_rules
+
+            return opt_rules.main(args, self.context)
+        data = sys.stdin.buffer.read() if self.path == modules.STDIN else read_file(self.path)
+        plugins = self.context.plugins
+        if args.frontend:
+            format = modules.format_named(plugins, args.frontend)
+        else:
+            format = modules.format_of(plugins, self.path, data)
+        with collector_paused():
+            self._deliver([self._process(format, chunk) for chunk in self._chunks(data)])
+        self._report()
+        return 0
+
+    def _chunks(self, data: bytes) -> list[bytes]:
+        """Each is padded, so that its lines keep their numbers."""
+        if not self.args.split_input_file:
+            return [data]
+        chunks: list[bytes] = []
+        lines = 0
+        for chunk in _SEPARATOR.split(decode_text(data, self.path)):
+            chunks.append(("\n" * lines + chunk).encode())
+            lines += chunk.count("\n")
+        return chunks
+
+    def _process(self, format: Format | None, data: bytes) -> Mapping[str, Contents]:
+        def load() -> ModuleOp:
+            return modules.parse_module(self.context, format, self.path, data, self.args.params)
+
+        try:
+            self.clock = time.perf_counter()
+            module = load()
+            self._lap("read")
+            passes = list(self.pipeline.passes)
+            if self.args.shape and not any(each.name == "specialise" for each in passes):
+                passes = [*passes_named(self.context, ["specialise"]), *passes]
+            self._run(module, passes, load)
+            if later := self._ladder(module):
+                self._run(module, later, lambda: self._replayed(load(), passes))
+            contents = self._contents(module)
+            self._lap("write")
+        except Error as error:
+            error.where = error.where or str(self.path)
+            is_expected = self.args.verify_diagnostics or self.args.parsing_diagnostics
+            if not is_expected or isinstance(error, InternalError):
+                raise
+            return {"": f"{error}\n".encode()}
+        return contents
+
+    def _replayed(self, module: ModuleOp, passes: list[ModulePass]) -> ModuleOp:
+        PassPipeline(tuple(passes)).apply(self.ctx, module)
+        return module
+
+    def _ladder(self, module: ModuleOp) -> list[ModulePass]:
+        until = self.args.until or (LADDER[-1] if self.args.target in MACHINE_TARGETS else None)
+        names = remaining_ladder(module)
+        return passes_named(self.context, names[: names.index(until) + 1] if until in names else ())
+
+    def _run(
+        self, module: ModuleOp, passes: list[ModulePass], reload: Callable[[], ModuleOp]
+    ) -> None:
+        flags = self.settings.flags
+        run_passes(self.context, module, passes, observer=self._between, reload=reload, flags=flags)
+
+    def _lap(self, name: str) -> None:
+        self.times.append((name, time.perf_counter() - self.clock))
+        self.clock = time.perf_counter()
+
+    def _between(self, ran: ModulePass | None, module: ModuleOp, coming: ModulePass | None) -> None:
+        args = self.args
+        if ran:
+            self._lap(ran.name)
+            if {ran.name, "all"} & set(args.print_ir_after):
+                say(f"// IR after {ran.name}:\n{self._print(module)}")
+        if not args.disable_verify:
+            verify(module, after=ran.name if ran else None)
+        if ran and coming and args.print_between_passes:
+            show(f"IR after {ran.name}:\n{self._print(module)}")
+        if coming:
+            self.progress(ran, module, coming)
+        self.clock = time.perf_counter()
+
+    def _print(self, module: ModuleOp) -> str:
+        return print_ir(
+            module, locations=self.args.print_debuginfo, generic=self.args.print_op_generic
+        )
+
+    def _contents(self, module: ModuleOp) -> Mapping[str, Contents]:
+        target, output = self.args.target, self.args.output_file
+        if target in MACHINE_TARGETS:
+            from ..runtime.codegen import assembly, llvm_text
+
+            text = (llvm_text if target == "llvm" else assembly)(module, self.context.options)
+            return {"": text.encode()}
+        if format := formats_of(self.context.plugins).get(target):
+            return modules.module_files(module, format, output)
+        if target == modules.MLIR and output is not None:
+            return stored_files(module, generic=self.args.print_op_generic)
+        return {"": self.output_resulting_program(module).encode()}
+
+    def _deliver(self, results: list[Mapping[str, Contents]]) -> None:
+        output = self.args.output_file
+        beside = {suffix: each for result in results for suffix, each in result.items() if suffix}
+        if beside and output is not None and len(results) > 1:
+            raise Error("--split-input-file cannot write a file of weights for each part")
+        text = b"// -----\n".join(joined(result[""]) for result in results)
+        if output is not None:
+            modules.write_beside(output, {**beside, "": text})
+            return
+        if beside:
+            say(f"note: the weights are left out; -o writes them, to a {', '.join(beside)} file")
+        show_bytes(text)
+
+    def _report(self) -> None:
+        for remark in self.context.remarks:
+            say(remark)
+        if self.args.stats:
+            hits = sorted(self.context.hits.items(), key=lambda hit: (-hit[1], hit[0]))
+            say(table([("hits", "rule"), *((count, name) for name, count in hits)], "><"))
+        if self.args.timing:
+            total = sum(seconds for _, seconds in self.times)
+            rows = [(name, duration(t), f"{t / total:.0%}") for name, t in self.times]
+            say(table([*rows, ("total", duration(total), "100%")], "<>>"))

@@ -1,0 +1,44 @@
+"""`anchorfuse-opt`'s flags that are about the rules themselves, and read no model."""
+
+from __future__ import annotations
+
+import argparse
+
+from ..driver.mechanisms import MECHANISMS
+from ..driver.user_rules import fusion_rules
+from ..files import write_file
+from ..formats.stored import print_ir
+from ..rewrites.context import CompileContext
+from ..rewrites.language import Rule, list_rules, rules_in
+from ..rewrites.library import known_rules
+from .terminal import REFUSED, show, show_bytes, table
+
+
+def _chosen(ctx: CompileContext) -> list[Rule]:
+    rules = rules_in(ctx.options.rules) if ctx.options.rules else known_rules(ctx)
+    return [rule for rule in rules if rule.name not in ctx.options.disabled]
+
+
+def main(args: argparse.Namespace, ctx: CompileContext) -> int:
+    if args.list_rules:
+        show(list_rules(known_rules(ctx)))
+        fusions = [(rule.name, " ".join(rule.doc.split())) for rule in fusion_rules(ctx)]
+        show(f"\nFusion rules\n{table(fusions, '<<')}")
+        show(f"\nMechanisms, for --disable\n{table(list(MECHANISMS.items()), '<<')}")
+    if args.check_rules:
+        from ..rewrites.checking import check_rules
+        from ..runtime.reference import evaluate_block
+
+        report = check_rules(ctx, _chosen(ctx), evaluate=evaluate_block)
+        show(report)
+        if not report.ok:
+            return REFUSED
+    if args.target == "pdl":
+        from ..rewrites.language.pdl_export import export_pdl
+
+        text = print_ir(export_pdl(_chosen(ctx)), generic=args.print_op_generic).encode()
+        if args.output_file:
+            write_file(args.output_file, text)
+        else:
+            show_bytes(text)
+    return 0
