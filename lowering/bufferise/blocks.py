@@ -1,0 +1,240 @@
+"""Rewrite one block of tensors as a block of memrefs, in one walk."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import cast
+
+from xdsl.dialects import memref, scf
+from xdsl.ir import Block, Operation, Region, SSAValue
+
+from ...dialects.core import ops as core
+from ...dialects.kernel.ops import FusedOp, may_overwrite
+from ...dialects.locations import error_at
+from ...dialects.shapes import Spec, element_type, spec_of
+from . import ops
+from .arena import ALIGNMENT
+from .destinations import concat_parts, destinations
+from .layout import Layout, Place, Storage
+
+Moves = Sequence[tuple[SSAValue, Place]]
+
+
+class BlockWriter:
+    """`places` holds the values from outside, which this block reads and never overwrites."""
+
+    def __init__(self, old: Block, places: dict[SSAValue, Place], disabled: frozenset[str]) -> None:
+        self.old, self.new = old, Block()
+        self.places = places
+        self.disabled = disabled
+        self.terminator = cast(Operation, old.last_op)
+        self.needed_until: dict[Storage, int] = {}
+        """The storage that this block may overwrite, and the last step known to read each."""
+        self._last_use = {
+            value: step
+            for step, op in enumerate(old.ops)
+            for inner in ((op,) if isinstance(op, FusedOp) else op.walk())
+            for value in inner.operands
+        }
+        self._wanted: dict[SSAValue, Place] = {}
+        self._once_free: dict[SSAValue, Place] = {}
+        self._step = 0
+
+    def write(self, results: Moves, *, results_are_live: bool = False) -> Block:
+        """Leave each value of `results` in its place, which may hold an argument if it is live."""
+        if results_are_live:
+            self._once_free = dict(results)
+        direct = () if results_are_live else results
+        self._wanted = destinations(
+            self.old, direct, self.allocate, self._uses("write-into-concats")
+        )
+        for op in list(self.old.ops)[:-1]:
+            self._visit(op)
+            self._step += 1
+        self._move_at_once(results)
+        return self.new
+
+    def allocate(self, spec: Spec) -> Place:
+        storage = Storage(spec, self.new)
+        self.needed_until[storage] = -1
+        return storage.whole
+
+    def define(self, value: SSAValue, place: Place) -> None:
+        self.places[value] = place
+        if (until := self.needed_until.get(place.storage)) is not None:
+            self.needed_until[place.storage] = max(until, self._last_use.get(value, self._step))
+
+    def memref(self, place: Place) -> SSAValue:
+        storage = place.storage
+        if storage.memref is None:
+            if storage.weight is None:
+                element = element_type(storage.spec.dtype)
+                op = memref.AllocOp.get(element, ALIGNMENT, storage.spec.shape)
+            else:
+                type = ops.memref_type(Layout.of(storage.spec))
+                op = ops.ConstantOp.make((), {"value": storage.weight}, [type])
+            storage.block.add_op(op)
+            storage.memref = op.results[0]
+        if place == storage.whole:
+            return storage.memref
+        type = ops.memref_type(place.layout)
+        return self._add(ops.ViewOp.make([storage.memref], {"offset": place.offset}, [type]))
+
+    def condition(self, value: SSAValue) -> SSAValue:
+        op = value.owner
+        if not isinstance(op, core.ConditionOp):
+            raise error_at(self.terminator, "a condition must come from core.condition")
+        return self._add(memref.LoadOp.get(self.memref(self.places[op.x]), []))
+
+    def _uses(self, mechanism: str) -> bool:
+        return mechanism not in self.disabled
+
+    def _add(self, op: Operation) -> SSAValue:
+        self.new.add_op(op)
+        return op.results[0]
+
+    def _visit(self, op: Operation) -> None:
+        match op:
+            case FusedOp():
+                self._launch(op)
+            case core.ConstantOp():
+                self.define(op.result, Storage(op.spec, self.new, weight=op.weight).whole)
+            case core.ReshapeOp():
+                reshaped = self.places[op.operands[0]].reshaped(op.spec.shape)
+                self.define(op.result, cast(Place, reshaped))
+            case core.SliceOp():
+                self._slice(op)
+            case core.ConcatOp():
+                for operand, part in concat_parts(op, self._wanted[op.result]):
+                    self._copy(self.places[operand], part)
+                self.define(op.result, self._wanted[op.result])
+            case core.ConditionOp():
+                # The load is made where the condition is used, so the tensor must last until then.
+                self._last_use[op.x] = self._last_use.get(op.result, self._step)
+                self.define(op.x, self.places[op.x])
+            case scf.IfOp():
+                self._branch(op)
+            case scf.WhileOp():
+                self._loop(op)
+            case _:
+                raise error_at(
+                    op, f"{op.name} is outside any kernel", help="run the pass fuse first"
+                )
+
+    def _slice(self, op: core.SliceOp) -> None:
+        attrs = op.attrs
+        part = self.places[op.operands[0]].part(attrs["starts"], attrs["shape"], attrs["steps"])
+        if not part.layout.is_dense:
+            problem = "a slice with gaps is outside any kernel"
+            raise error_at(op, problem, help="run the pass fuse first")
+        self.define(op.result, part)
+
+    def _copy(self, source: Place, target: Place) -> None:
+        if source != target and source.layout.spec.size:
+            self.new.add_op(memref.CopyOp(self.memref(source), self.memref(target)))
+
+    def _move_at_once(self, moves: Moves) -> None:
+        """Copy as if every source were read before any target is written."""
+        pending = [(self.places[value], to) for value, to in moves if self.places[value] != to]
+        written = {target.storage for _, target in pending if target.storage in self.needed_until}
+        for i, (source, target) in enumerate(pending):
+            if source.storage in written:
+                pending[i] = self.allocate(source.layout.spec), target
+                self._copy(source, pending[i][0])
+        for source, target in pending:
+            self._copy(source, target)
+
+    def _launch(self, kernel: FusedOp) -> None:
+        sources = [self.places[operand] for operand in kernel.operands]
+        taken: set[Storage] = set()
+        targets: list[Place] = []
+        for position, result in enumerate(kernel.results):
+            place = self._wanted.get(result) or self._reusable(kernel, position, sources, taken)
+            targets.append(place or self.allocate(spec_of(result.type)))
+            taken.add(targets[-1].storage)
+        for result, place in zip(kernel.results, targets, strict=True):
+            self.define(result, place)
+        body, read, operands = Block(), list[SSAValue](), list[SSAValue]()
+        for operand, place in zip(kernel.operands, sources, strict=True):
+            if isinstance(constant := operand.owner, core.ConstantOp):
+                own = core.ConstantOp.make((), {"value": constant.weight}, [operand.type])
+                body.add_op(own)
+                operands.append(own.result)
+            else:
+                read.append(self.memref(place))
+                operands.append(body.insert_arg(operand.type, len(body.args)))
+        moved = type(kernel).create(
+            operands=operands,
+            result_types=kernel.result_types,
+            properties=kernel.properties,
+            attributes=kernel.attributes,
+            location=kernel.location,
+            regions=[kernel.detach_region(0)],
+        )
+        body.add_op(moved)
+        memrefs = [*read, *map(self.memref, targets)]
+        self.new.add_op(ops.LaunchOp.make(memrefs, {}, [], kernel.location, [Region(body)]))
+
+    def _reusable(
+        self, kernel: FusedOp, position: int, sources: Sequence[Place], taken: set[Storage]
+    ) -> Place | None:
+        """Storage that nothing reads after this kernel, and that the result can safely replace."""
+        result = kernel.results[position]
+        spec, preferred = spec_of(result.type), self._once_free.get(result)
+        for storage in dict.fromkeys(p.storage for p in (preferred, *sources) if p is not None):
+            dies = self.needed_until.get(storage, math.inf) <= self._step
+            if not dies or storage in taken or storage.spec.nbytes != spec.nbytes:
+                continue
+            readers = [i for i, place in enumerate(sources) if place.storage is storage]
+            if not readers or (
+                self._uses("in-place")
+                and len(readers) == 1
+                and sources[readers[0]].layout.is_dense
+                and sources[readers[0]].layout.spec.nbytes == spec.nbytes
+                and may_overwrite(kernel, position, readers[0])
+            ):
+                return Place(storage, 0, Layout.of(spec))
+        return None
+
+    def _inner(self, region: Region) -> BlockWriter:
+        return BlockWriter(region.block, self.places, self.disabled)
+
+    def _branch(self, op: scf.IfOp) -> None:
+        targets = [self._wanted.get(r) or self.allocate(spec_of(r.type)) for r in op.results]
+        test, regions = self.condition(op.cond), list[Region]()
+        for region in op.regions:
+            block = Block()
+            if region.blocks:
+                inner = self._inner(region)
+                block = inner.write(list(zip(inner.terminator.operands, targets, strict=True)))
+            block.add_op(scf.YieldOp())
+            regions.append(Region(block))
+        self.new.add_op(scf.IfOp(test, [], *regions))
+        for result, place in zip(op.results, targets, strict=True):
+            self.define(result, place)
+
+    def _loop(self, op: scf.WhileOp) -> None:
+        state = [self.allocate(spec_of(value.type)) for value in op.operands]
+        for value, place in zip(op.operands, state, strict=True):
+            self._copy(self.places[value], place)
+
+        before = self._inner(op.before_region)
+        goes_on, *forwarded = before.terminator.operands
+        unchanged: dict[SSAValue, Place] = dict(zip(before.old.args, state, strict=True))
+        self.places.update(unchanged)
+        passed = [unchanged.pop(v, None) or self.allocate(spec_of(v.type)) for v in forwarded]
+        test = before.write(list(zip(forwarded, passed, strict=True)))
+        test.add_op(scf.ConditionOp(before.condition(goes_on)))
+
+        after = self._inner(op.after_region)
+        after.needed_until = {place.storage: -1 for place in (*state, *passed)}
+        for argument, place in zip(after.old.args, passed, strict=True):
+            after.define(argument, place)
+        moves = list(zip(after.terminator.operands, state, strict=True))
+        step = after.write(moves, results_are_live=True)
+        step.add_op(scf.YieldOp())
+
+        self.new.add_op(scf.WhileOp([], [], Region(test), Region(step)))
+        for result, place in zip(op.results, passed, strict=True):
+            self.define(result, place)

@@ -1,0 +1,68 @@
+"""Decide, from the end of a block backwards, which values are made where they are wanted."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+
+from xdsl.dialects import scf
+from xdsl.ir import Block, Operation, SSAValue
+
+from ...dialects.core.ops import ConcatOp, ReshapeOp, SliceOp
+from ...dialects.kernel.ops import FusedOp
+from ...dialects.shapes import Spec, spec_of
+from .layout import Layout, Place
+
+
+def concat_parts(op: ConcatOp, whole: Place) -> Iterator[tuple[SSAValue, Place]]:
+    axis, start = op.attrs["axis"], 0
+    for operand in op.operands:
+        shape = spec_of(operand.type).shape
+        yield operand, whole.part(tuple(start * (a == axis) for a in range(len(shape))), shape)
+        start += shape[axis]
+
+
+def destinations(
+    block: Block,
+    wanted: Sequence[tuple[SSAValue, Place]],
+    allocate: Callable[[Spec], Place],
+    into_concats: bool,
+) -> dict[SSAValue, Place]:
+    """A place for every concat, and for each value that can be written where its user needs it."""
+    places: dict[SSAValue, Place] = {}
+
+    def offer(value: SSAValue, place: Place | None) -> None:
+        while place is not None and value not in places and _bears(value, place.layout):
+            op = value.owner
+            if not isinstance(op, Operation) or op.parent is not block:
+                return
+            if isinstance(op, FusedOp | ConcatOp | scf.IfOp):
+                places[value] = place
+            if not isinstance(op, ReshapeOp):
+                return
+            value = op.operands[0]
+            place = place.reshaped(spec_of(value.type).shape)
+
+    for value, place in wanted:
+        offer(value, place)
+    for op in reversed(block.ops):
+        if isinstance(op, ConcatOp):
+            if op.result not in places:
+                places[op.result] = allocate(op.spec)
+            for operand, part in concat_parts(op, places[op.result]) if into_concats else ():
+                offer(operand, part)
+    return places
+
+
+def _bears(value: SSAValue, layout: Layout) -> bool:
+    """Whether all views of `value` would still be views, if it had this layout."""
+    if layout.is_dense:
+        return True
+    for use in value.uses:
+        op = use.operation
+        if isinstance(op, SliceOp):
+            return False
+        if isinstance(op, ReshapeOp):
+            reshaped = layout.reshaped(op.spec.shape)
+            if reshaped is None or not _bears(op.result, reshaped):
+                return False
+    return True

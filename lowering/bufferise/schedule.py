@@ -1,0 +1,150 @@
+"""Read a bufferised function: the plan of each launch, where its buffers are, and for how long."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass
+from typing import cast
+
+from xdsl.dialects import memref
+from xdsl.ir import Block, BlockArgument, Operation, SSAValue
+
+from ...dialects.core import ops as core
+from ...dialects.kernel.ops import FusedOp, fingerprint
+from ...dialects.locations import error_at
+from ...errors import Error
+from ...rewrites.context import Options
+from ..emitter import Buffer
+from ..kernels.templates import lower_kernel
+from ..plan import Argument, Packed, Plan
+from ..target import Target
+from . import ops
+from .arena import TIGHT_ARENA, Lifetime
+from .blob import Stored, WeightBlob
+from .chores import GUARD_BYTES, lower_copy
+from .layout import Layout, layout_of
+
+
+@dataclass(frozen=True)
+class Address:
+    """A byte of a block in the arena, of a weight, or of the function's argument at a position."""
+
+    base: Lifetime | Stored | int
+    offset: int = 0
+
+
+@dataclass(frozen=True)
+class Launch:
+    plan: Plan
+    addresses: dict[Buffer, Address]
+
+
+class Schedule:
+    def __init__(self, body: Block, target: Target, options: Options) -> None:
+        self.target, self.options = target, options
+        self.guard_bytes = GUARD_BYTES if TIGHT_ARENA in options.disabled else 0
+        self.blob = WeightBlob()
+        self.lifetimes: list[Lifetime] = []
+        self.launches: dict[Operation, Launch] = {}
+        self.operands: dict[Operation, list[Address]] = {}
+        """Of the plain copies and the loads."""
+        self._plans: dict[Hashable, Plan] = {}
+        self._allocations: dict[SSAValue, Lifetime] = {}
+        self._step = 0
+        self._read(body)
+
+    def _read(self, block: Block) -> set[Lifetime]:
+        """The allocations from outside that the block uses."""
+        used, own = set[Lifetime](), set[Lifetime]()
+        for op in block.ops:
+            touched = {self._allocations.get(_root(value)[0]) for value in op.operands}
+            if isinstance(op, memref.AllocOp):
+                # It starts with the launch that follows, and not beside the one before.
+                lifetime = self._allocate(layout_of(op.memref).nbytes, self._step + 1)
+                own.add(self._allocations.setdefault(op.memref, lifetime))
+            elif isinstance(op, ops.LaunchOp | memref.CopyOp | memref.LoadOp):
+                self._step += 1
+                self._visit(op)
+            else:
+                for inner in (inner for region in op.regions for inner in region.blocks):
+                    touched |= self._read(inner)
+            for lifetime in filter(None, touched):
+                lifetime.last = max(lifetime.last, self._step)
+                used.add(lifetime)
+        return used - own
+
+    def _allocate(self, size: int, step: int) -> Lifetime:
+        self.lifetimes.append(Lifetime(size + 2 * self.guard_bytes, step, step))
+        return self.lifetimes[-1]
+
+    def _visit(self, op: Operation) -> None:
+        layouts = [layout_of(value) for value in op.operands]
+        if isinstance(op, ops.LaunchOp):
+            self._launch(op)
+        elif all(layout.is_dense for layout in layouts):
+            self.operands[op] = [self._address(value) for value in op.operands]
+        else:
+            if (plan := self._plans.get(key := tuple(layouts))) is None:
+                plan = self._plans[key] = self._empty_plan(layouts)
+                lower_copy(plan, *layouts)
+            self._record(op, plan, op.operands)
+
+    def _launch(self, op: ops.LaunchOp) -> None:
+        kernel = op.kernel
+        memory: dict[SSAValue, SSAValue] = dict(
+            zip(op.regions[0].block.args, op.operands, strict=False)
+        )
+        values = [*(memory.get(x, x) for x in kernel.operands), *op.written]
+        layouts = [
+            Layout.of(x.owner.spec) if isinstance(x.owner, core.ConstantOp) else layout_of(x)
+            for x in values
+        ]
+        key = fingerprint(kernel), tuple(layout.strides for layout in layouts)
+        if (plan := self._plans.get(key)) is None:
+            plan = self._plans[key] = self._empty_plan(layouts)
+            _lower(kernel, plan)
+        self._record(op, plan, values)
+
+    def _empty_plan(self, layouts: Sequence[Layout]) -> Plan:
+        arguments = [
+            Argument(layout.spec.dtype, layout.span, position, layout.strides)
+            for position, layout in enumerate(layouts)
+        ]
+        return Plan(self.target, self.options, arguments)
+
+    def _record(self, op: Operation, plan: Plan, values: Sequence[SSAValue]) -> None:
+        addresses: dict[Buffer, Address] = {}
+        for buffer in dict.fromkeys(b for stage in plan.stages for b in stage.emitter.buffers):
+            if isinstance(buffer, Argument):
+                addresses[buffer] = self._address(values[buffer.position])
+            elif isinstance(buffer, Packed):
+                weight = cast(core.ConstantOp, values[buffer.position].owner).weight
+                addresses[buffer] = Address(self.blob.add(weight, buffer))
+            else:
+                workspace = self._allocate(buffer.size * buffer.dtype.itemsize, self._step)
+                addresses[buffer] = Address(workspace, self.guard_bytes)
+        self.launches[op] = Launch(plan, addresses)
+
+    def _address(self, value: SSAValue) -> Address:
+        root, offset = _root(value)
+        if isinstance(root.owner, core.ConstantOp | ops.ConstantOp):
+            return Address(self.blob.add(root.owner.weight), offset)
+        if root in self._allocations:
+            return Address(self._allocations[root], self.guard_bytes + offset)
+        return Address(cast(BlockArgument, root).index, offset)
+
+
+def _root(value: SSAValue) -> tuple[SSAValue, int]:
+    offset = 0
+    while isinstance(view := value.owner, ops.ViewOp):
+        value, offset = view.operands[0], offset + view.attrs["offset"]
+    return value, offset
+
+
+def _lower(kernel: FusedOp, plan: Plan) -> None:
+    try:
+        lower_kernel(kernel, plan)
+    except Error as error:
+        if error.where is not None:
+            raise
+        raise error_at(kernel, error.message, *error.notes, help=error.help) from None
