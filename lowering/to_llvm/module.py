@@ -1,0 +1,173 @@
+"""Convert the tiled module to the `llvm` dialect, by one walk that builds each function anew.
+
+Afterwards the functions have the signatures that the runtime knows:
+
+    kernel(task, buffers, scratch, failure)
+    main(buffers, context, launch, failure)
+    launch(context, kernel, buffers, start, stop, number)
+
+`buffers` is an array of pointers. A check that fails writes its place in `af.failures`, counted
+from 1, to `failure`, and `main` returns as soon as that stage has ended.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from xdsl.context import Context
+from xdsl.dialects import builtin, func, llvm
+from xdsl.dialects.builtin import ModuleOp, i8, i64
+from xdsl.ir import Block, Operation, SSAValue
+from xdsl.passes import ModulePass
+
+from ...dialects.declared import decode, encode
+from ...errors import Error
+from . import control as control
+from .builder import PTR, Builder, integer, integers
+from .values import compare, size_bytes
+
+MAIN = "main"
+_LINE = 64
+_WORD = 8
+
+
+@dataclass
+class _Program:
+    failures: dict[str, int] = field(default_factory=dict[str, int])
+    fallible: set[str] = field(default_factory=set[str])
+    scratch_bytes: int = 0
+
+
+class _Function(Builder):
+    def __init__(self, old: func.FuncOp, program: _Program) -> None:
+        self.name, self.program = old.sym_name.data, program
+        self.is_main = self.name == MAIN
+        super().__init__([PTR if self.is_main else i64, PTR, PTR, PTR])
+        self.failure = self.entry.args[3]
+        self.scratch_bytes = 0
+        buffers = list(old.body.block.args)
+        if self.is_main:
+            table = self.entry.args[0]
+            most = max((len(op.operands) for op in old.walk()), default=1)
+            self.table = self.op("alloca", [self.integer(most)], PTR, {"elem_type": PTR})
+        elif buffers and isinstance(buffers[0].type, builtin.IndexType):
+            self.values[buffers.pop(0)], table = self.entry.args[:2]
+        else:
+            raise Error(f"kernel {self.name} must take its task's number first")
+        for position, buffer in enumerate(buffers):
+            self.values[buffer] = self.load(self.advance(table, PTR, position), PTR, _WORD)
+
+    def convert_op(self, op: Operation) -> None:
+        if (method := self._OWN.get(op.name)) is None:
+            super().convert_op(op)
+        else:
+            self.location = op.location
+            method(self, op)
+
+    def finish(self) -> llvm.FuncOp:
+        self.add(llvm.ReturnOp.create())
+        return llvm.FuncOp(
+            self.name,
+            llvm.LLVMFunctionType(self.entry.arg_types),
+            llvm.LinkageAttr("external" if self.is_main else "internal"),
+            body=self.region,
+            other_props={"no_inline": builtin.UnitAttr()},
+        )
+
+    def _alloc(self, op: Any) -> None:
+        if self.is_main:
+            raise Error("main cannot allocate: its buffers are views of the arena")
+        self.values[op.results[0]] = self.advance(self.entry.args[2], i8, self.scratch_bytes)
+        self.scratch_bytes += -(-size_bytes(op.results[0].type) // _LINE) * _LINE
+        self.program.scratch_bytes = max(self.program.scratch_bytes, self.scratch_bytes)
+
+    def _dealloc(self, op: Any) -> None:
+        pass
+
+    def _assert(self, op: Any) -> None:
+        failures = self.program.failures
+        number = failures.setdefault(op.msg.data, len(failures) + 1)
+        self.program.fallible.add(self.name)
+        failed, after = Block(), Block()
+        self.branch(self.value(op.operands[0]), after, failed)
+        self.enter(failed)
+        self.store(self.integer(number), self.failure, _WORD)
+        if self.is_main:
+            self.add(llvm.ReturnOp.create())
+        else:
+            self.jump(after)
+        self.enter(after)
+
+    def _call(self, op: Any) -> None:
+        base, constant = self.split(op.operands[0])
+        stop = self.integer(constant + 1)
+        if base is not None:
+            stop = self.op("add", [base, stop], i64)
+        self._launch(op, self.value(op.operands[0]), stop)
+
+    def _parallel(self, op: Any) -> None:
+        body = op.body.block
+        *setup, call = list(body.ops)[:-1] or [None]
+        if not (
+            isinstance(call, func.CallOp)
+            and [*body.args] == [call.operands[0]]
+            and body.args[0].has_one_use()
+            and self.split(op.step[0]) == (None, 1)
+        ):
+            raise Error("scf.parallel must count in ones, and only hand its index to a kernel")
+        for each in setup:
+            self.convert_op(each)
+        self._launch(call, self.value(op.lowerBound[0]), self.value(op.upperBound[0]))
+
+    def _launch(self, call: func.CallOp, start: SSAValue, stop: SSAValue) -> None:
+        if not self.is_main:
+            raise Error(f"kernel {self.name} cannot call another")
+        for position, buffer in enumerate(call.operands[1:]):
+            self.store(self.value(buffer), self.advance(self.table, PTR, position), _WORD)
+        kernel = self.op("mlir.addressof", [], PTR, {"global_name": call.callee})
+        number = self.integer(decode(call.attributes.get("af.kernel", integer(-1))))
+        _, context, launch, _ = self.entry.args
+        operands = [launch, context, kernel, self.table, start, stop, number]
+        sizes = {"operandSegmentSizes": integers(len(operands), 0)}
+        self.add(llvm.CallOp.create(operands=operands, properties=sizes, location=call.location))
+        if call.callee.string_value() in self.program.fallible:
+            failed, after = Block(), Block()
+            failure = self.load(self.failure, i64, _WORD)
+            self.branch(compare(self, "eq", failure, self.integer(0)), after, failed)
+            self.enter(failed)
+            self.add(llvm.ReturnOp.create())
+            self.enter(after)
+
+    _OWN = {  # noqa: RUF012
+        "memref.alloc": _alloc,
+        "memref.dealloc": _dealloc,
+        "cf.assert": _assert,
+        "func.call": _call,
+        "scf.parallel": _parallel,
+    }
+
+
+@dataclass(frozen=True)
+class ConvertToLLVMPass(ModulePass):
+    """Afterwards only `llvm` ops remain, and `main` runs the whole model."""
+
+    name = "convert-to-llvm"
+
+    def apply(self, ctx: Context, op: ModuleOp) -> None:
+        program, block = _Program(), op.body.block
+        # `main` goes last, when it is known which kernels can fail.
+        for old in sorted(map(_as_function, block.ops), key=lambda f: f.sym_name.data == MAIN):
+            function = _Function(old, program)
+            if function.convert(old.body.block):
+                raise Error(f"cannot convert {function.name}: it must return nothing")
+            block.insert_op_before(function.finish(), old)
+            block.detach_op(old)
+        op.attributes["af.scratch_bytes"] = encode(program.scratch_bytes)
+        op.attributes["af.failures"] = encode(tuple(program.failures))
+
+
+def _as_function(op: Operation) -> func.FuncOp:
+    if not isinstance(op, func.FuncOp) or not op.body.blocks:
+        raise Error(f"cannot convert {op.name} to the llvm dialect: expected a function's body")
+    return op

@@ -1,0 +1,111 @@
+"""A model for fixed shapes, loaded and ready to call from any number of threads."""
+
+from __future__ import annotations
+
+import ctypes
+from collections.abc import Sequence
+from operator import call
+from typing import Any
+
+import numpy as np
+import numpy.typing as npt
+
+from ..errors import Error
+from ..lowering.target import host
+from . import binding, machine
+from .binding import Caller, Handle, Runtime, words
+from .image import ALIGNMENT, ENTRY, Description, Image, aligned_bytes
+from .inputs import InputMismatch, conform
+from .native.abi import FIRST_FAILURE, MESSAGES, MOST_THREADS, Status
+from .threads import default_threads
+
+__all__ = ["Executable", "InputMismatch", "Runnable"]
+
+
+class Runnable:
+    """Native code behind one runtime. `model` is what that runtime needs to make a context."""
+
+    def __init__(
+        self, description: Description, runtime: Runtime, model: Sequence[int], threads: int | None
+    ) -> None:
+        self.description = description
+        self.inputs, self.outputs = description.inputs, description.outputs
+        self.kernels, self.arena_bytes = description.kernels, description.arena_bytes
+        self.notes: dict[str, Any] = {}
+        self.threads = default_threads() if threads is None else threads
+        if not 1 <= self.threads <= MOST_THREADS:
+            raise Error(f"the number of threads must be from 1 to {MOST_THREADS}, not {threads}")
+        self._asked_threads = threads
+        self._runtime, self._model, self._pool = runtime, model, runtime.pool(self.threads)
+        self._call = binding.native_call()
+        self._idle: list[Caller] = []
+
+    def __call__(self, *arrays: Any) -> tuple[npt.NDArray[Any], ...]:
+        try:
+            caller = self._idle.pop()
+        except IndexError:
+            caller = self._new_caller()
+        try:
+            outputs = tuple(map(call, caller.allocators))
+            if status := self._call(caller.record, arrays + outputs):
+                self._retry(caller, status, arrays, outputs)
+            return outputs
+        except MemoryError:
+            raise Error("there is not enough memory for the model's tensors") from None
+        finally:
+            self._idle.append(caller)
+
+    def profile(self, *arrays: Any) -> tuple[float, ...]:
+        """Run once, and return the seconds that each of `kernels` took."""
+        nanoseconds = words([0] * len(self.kernels))
+        try:
+            caller = self._idle.pop()
+        except IndexError:
+            caller = self._new_caller()
+        try:
+            outputs = tuple(map(call, caller.allocators))
+            caller.time_into(nanoseconds)
+            self._retry(caller, Status.BAD_ARGUMENT, arrays, outputs)
+        finally:
+            caller.time_into(None)
+            self._idle.append(caller)
+        return tuple(each / 1e9 for each in nanoseconds)
+
+    def _new_caller(self) -> Caller:
+        context = Handle(self._runtime, "context", [*self._model, self._pool.value], self._pool)
+        return Caller(self._runtime, context, self.description)
+
+    def _retry(
+        self, caller: Caller, status: int, arrays: Sequence[Any], outputs: tuple[Any, ...]
+    ) -> None:
+        """Run on plain copies of the inputs that native code would not take, or explain."""
+        if status == Status.BAD_ARGUMENT:
+            status = self._call(caller.record, conform(arrays, self.inputs) + outputs)
+        if status >= FIRST_FAILURE:
+            raise Error(self.description.failures[status - FIRST_FAILURE])
+        if status:
+            raise Error(MESSAGES[Status(status)])
+
+
+class Executable(Runnable):
+    """An image, linked into this process."""
+
+    def __init__(self, image: Image, threads: int | None = None) -> None:
+        description, weights = image.description, image.weights
+        description.require_cpu(host().triple, host().features)
+        if weights.ctypes.data % ALIGNMENT or not weights.flags.c_contiguous:
+            weights = aligned_bytes(weights.size)
+            np.copyto(weights, image.weights)
+        self.image = Image(description, image.code, weights, image.notes)
+        self._code = machine.link(image.code, [ENTRY])
+        tensors = description.inputs + description.outputs
+        shapes = [words(tensor.shape) for tensor in tensors]
+        table = words(binding.tensor_words(tensors, [ctypes.addressof(each) for each in shapes]))
+        places = self._code[ENTRY], weights.ctypes.data, ctypes.addressof(table)
+        model = words(binding.model_words(description, *places))
+        self._records = shapes, table, model
+        super().__init__(description, binding.process_runtime(), [ctypes.addressof(model)], threads)
+        self.notes = image.notes
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Executable, (self.image, self._asked_threads)

@@ -1,0 +1,62 @@
+"""LLVM's text to machine code, and machine code into this process."""
+
+from __future__ import annotations
+
+import ctypes
+import itertools
+from collections.abc import Iterable
+from functools import cache
+from typing import Any
+
+import llvmlite.binding as llvm
+
+_BASELINES = {"x86_64": ("x86-64", ""), "aarch64": ("generic", "+neon")}
+MEMORY_FUNCTIONS = ("memcpy", "memmove", "memset")
+"""All that a model's own code may take from the C library."""
+
+_libraries = itertools.count()
+
+
+@cache
+def _machine(triple: str) -> Any:
+    """Functions name their own features; one that names none runs on any CPU of the family."""
+    llvm.initialize_all_targets()
+    llvm.initialize_all_asmprinters()
+    llvm.initialize_native_asmparser()
+    cpu, features = _BASELINES[triple.partition("-")[0]]
+    target = llvm.Target.from_triple(triple)
+    return target.create_target_machine(cpu, features, opt=2, reloc="pic", codemodel="small")
+
+
+def with_header(text: str, triple: str) -> str:
+    layout = _machine(triple).target_data
+    return f'target datalayout = "{layout}"\ntarget triple = "{triple}"\n\n{text}'
+
+
+def emit(text: str, triple: str, assembly: bool = False) -> bytes:
+    """Only LLVM's back end runs: its middle end costs time and finds nothing left to do."""
+    machine = _machine(triple)
+    with llvm.create_context() as context:
+        with llvm.parse_assembly(with_header(text, triple), context) as module:
+            module.verify()
+            return machine.emit_assembly(module).encode() if assembly else machine.emit_object(module)
+
+
+@cache
+def _linker() -> Any:
+    llvm.initialize_native_target()
+    llvm.initialize_native_asmprinter()
+    linker = llvm.create_lljit_compiler(use_jit_link=True, suppress_errors=True)
+    # Workers may still be running its code while the interpreter shuts down.
+    ctypes.pythonapi.Py_IncRef(ctypes.py_object(linker))
+    return linker
+
+
+def link(code: bytes, exports: Iterable[str], imports: Iterable[str] = MEMORY_FUNCTIONS) -> Any:
+    """Addresses by name, which hold for as long as the result is kept."""
+    builder, libc = llvm.JITLibraryBuilder().add_object_img(code), ctypes.CDLL(None)
+    for name in imports:
+        builder.import_symbol(name, ctypes.cast(libc[name], ctypes.c_void_p).value)
+    for name in exports:
+        builder.export_symbol(name)
+    return builder.link(_linker(), f"anchorfuse{next(_libraries)}")

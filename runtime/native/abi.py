@@ -1,0 +1,73 @@
+"""The records that native code shares, as positions of 64-bit words, and its status codes."""
+
+from __future__ import annotations
+
+from enum import IntEnum
+from typing import Any
+
+import numpy as np
+
+from .words import LINE, WORD
+
+ABI_VERSION = 1
+MOST_THREADS = 1024
+
+
+class Status(IntEnum):
+    OK = 0
+    WRONG_CPU = 1
+    NO_MEMORY = 2
+    BAD_ARGUMENT = 3
+    BUSY = 4
+
+
+FIRST_FAILURE = 16
+"""The status of the first of a model's own checks."""
+
+MESSAGES = {
+    Status.OK: "no error",
+    Status.NO_MEMORY: "out of memory",
+    Status.BAD_ARGUMENT: "an argument is null or misaligned, or its count, dtype or shape is wrong",
+    Status.BUSY: "the context is in use: each caller needs its own",
+}
+
+
+def dtype_code(dtype: np.dtype[Any]) -> int:
+    """The kind of number, then its size in bytes in the low byte."""
+    return ("biuf".index(dtype.kind) + 1) << 8 | dtype.itemsize
+
+
+class Tensor:
+    DATA, SHAPE, RANK, DTYPE, WORDS = range(5)
+
+
+class Model:
+    """`TENSORS` describes the inputs and then the outputs; `DATA` is 1 unless one is empty."""
+
+    MAIN, WEIGHTS, ARENA_BYTES, SCRATCH_BYTES, INPUTS, OUTPUTS, TENSORS = range(7)
+
+
+class Context:
+    """A run's memory. `main`'s array of buffers follows the record."""
+
+    MODEL, POOL, SCRATCH, SCRATCH_STRIDE, MAPPED_BYTES, MAPPING = range(6)
+    BUSY, PROCESS, TIMES = range(LINE // WORD, LINE // WORD + 3)
+    FAILURE = 2 * LINE // WORD
+    BUFFERS = 3 * LINE // WORD
+
+
+class Pool:
+    """One `Slot` for each thread follows the record. The caller's is the first."""
+
+    THREADS, STOPPING = range(2)
+    HOLDER, PROCESS, EXPECTED = range(LINE // WORD, LINE // WORD + 3)
+    FINISHED = 2 * LINE // WORD
+    BYTES = 3 * LINE
+
+
+class Slot:
+    """`TASKS` holds the first unclaimed task in its low half, and their end in its high half."""
+
+    TASKS, KERNEL, BUFFERS, CONTEXT, ASLEEP = range(5)
+    POOL, NUMBER, THREAD, STARTED, SEMAPHORE = range(LINE // WORD, LINE // WORD + 5)
+    BYTES = 2 * LINE

@@ -1,0 +1,37 @@
+"""The call from Python: it takes a tuple of NumPy arrays as they are, and describes them natively.
+
+It reads only the fields that NumPy's own C headers compile into every extension module.
+"""
+
+from __future__ import annotations
+
+import numpy as np
+
+from .abi import Status, Tensor
+from .words import WORD, Function, Word
+
+_OBJECT = object.__basicsize__ // WORD
+_TYPE, _TUPLE_SIZE, _TUPLE_ITEMS = _OBJECT - 1, _OBJECT, tuple.__basicsize__ // WORD
+_DATA, _RANK, _SHAPE, _, _, _DTYPE, _FLAGS = range(_OBJECT, _OBJECT + 7)
+_C_CONTIGUOUS = 1
+
+
+class Call:
+    """`DTYPES` are addresses of NumPy's objects; `TENSORS` already have their dtype codes."""
+
+    RUN, CONTEXT, INPUTS, OUTPUTS, DTYPES, TENSORS = range(6)
+
+
+def call_with_arrays(f: Function, call: Word, arrays: Word) -> Word:
+    inputs, outputs, tensors = call[Call.INPUTS], call[Call.OUTPUTS], call[Call.TENSORS]
+    bad = Status.BAD_ARGUMENT.value
+    f.return_if(arrays[_TUPLE_SIZE].differs(inputs + outputs), bad)
+    with f.range(0, inputs + outputs) as position:
+        array, tensor = arrays[position + _TUPLE_ITEMS], tensors.at(position * Tensor.WORDS)
+        f.return_if(array[_TYPE].differs(id(np.ndarray)), bad)
+        f.return_if(array[_DTYPE].differs(call[Call.DTYPES][position]), bad)
+        f.return_if((array[_FLAGS] & _C_CONTIGUOUS).equals(0), bad)
+        tensor[Tensor.DATA], tensor[Tensor.SHAPE] = array[_DATA], array[_SHAPE]
+        tensor[Tensor.RANK] = array[_RANK] & 0xFFFF_FFFF
+    results = tensors.at(inputs * Tensor.WORDS)
+    return f.call(call[Call.RUN], call[Call.CONTEXT], tensors, inputs, results, outputs)

@@ -1,0 +1,194 @@
+import io
+import re
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from xdsl.context import Context
+from xdsl.dialects import arith, builtin, cf, func, math, scf, vector
+from xdsl.parser import Parser
+from xdsl.printer import Printer
+
+from anchorfuse.errors import Error
+from anchorfuse.lowering import upstream_ops
+from anchorfuse.lowering.target import WIDE_HOST, find_target, host
+from anchorfuse.runtime.codegen import assembly
+from anchorfuse.runtime.executable import Executable
+
+F16, F32, F64 = map(np.dtype, ("float16", "float32", "float64"))
+I8, I32, U32, BOOL = map(np.dtype, ("int8", "int32", "uint32", "bool"))
+x86_only = pytest.mark.skipif(host().architecture != "x86_64", reason="runs x86 code")
+
+FLOATS = {
+    "fma": (lambda a, b: a.fma(b, a), lambda a, b: a * b + a),
+    "arithmetic": (lambda a, b: -(a - b) * a / b, lambda a, b: -(a - b) * a / b),
+    "where": (lambda a, b: a.where(a.compare("gt", b), b), np.maximum),
+    "compare": (lambda a, b: a.compare("le", b), np.less_equal),
+    "maximum": (lambda a, b: a.apply(arith.MaximumfOp, b), np.maximum),
+    "sqrt": (lambda a, b: a.apply(math.AbsFOp).apply(math.SqrtOp), lambda a, b: np.sqrt(abs(a))),
+    "floor": (lambda a, b: a.apply(math.FloorOp), lambda a, b: np.floor(a)),
+    "ceil": (lambda a, b: a.apply(math.CeilOp), lambda a, b: np.ceil(a)),
+    "roundeven": (lambda a, b: a.apply(math.RoundEvenOp), lambda a, b: np.rint(a)),
+    "copysign": (lambda a, b: a.apply(math.CopySignOp, b), np.copysign),
+    "to_int": (lambda a, b: a.convert(I32), lambda a, b: a.astype(I32)),
+    "widen": (lambda a, b: a.convert(F64), lambda a, b: a.astype(F64)),
+    "bits": (lambda a, b: a.bitcast(U32) >> 3, lambda a, b: a.view(U32) >> 3),
+    "reverse": (lambda a, b: a.shuffle(range(a.lanes)[::-1]), lambda a, b: a[::-1]),
+    "splat": (lambda a, b: a.e.splat(a.scalar(), F32, a.lanes), lambda a, b: a * 0 + a[0]),
+    "infinity": (lambda a, b: a + -np.inf, lambda a, b: a - np.inf),
+    "truths": (
+        lambda a, b: a.compare("lt", 0) ^ a.e.constant(np.arange(a.lanes) % 2, BOOL, a.lanes),
+        lambda a, b: (a < 0) ^ (np.arange(a.size) % 2 == 1),
+    ),
+}
+INTEGERS = {
+    "floor_divide": (lambda a, b: a.apply(arith.FloorDivSIOp, b), np.floor_divide),
+    "ceil_divide": (lambda a, b: a.apply(arith.CeilDivSIOp, b), lambda a, b: -(-a // b)),
+    "remainder": (lambda a, b: a.apply(arith.RemSIOp, b), np.fmod),
+    "wraps": (lambda a, b: a * 2**30 + b, lambda a, b: a * 2**30 + b),
+    "logic": (lambda a, b: (a & b | a << 2) >> 1, lambda a, b: (a & b | a << 2) >> 1),
+    "minimum": (lambda a, b: a.apply(arith.MinSIOp, b), np.minimum),
+    "absolute": (lambda a, b: a.apply(math.AbsIOp), lambda a, b: abs(a)),
+    "narrow": (lambda a, b: (a * 9).convert(I8).convert(I32), lambda a, b: np.int32(np.int8(a * 9))),
+    "unsigned": (lambda a, b: a.convert(U32).convert(F64), lambda a, b: a.view(U32).astype(F64)),
+}
+
+
+def every_op(Program, lanes):
+    p, random = Program(), np.random.default_rng(lanes)
+    e, arrays, expected = p.stage(), [], {}
+    for cases, dtype, scale in ((FLOATS, F32, 0.25), (INTEGERS, I32, 1)):
+        signs = random.choice([-scale, scale], (2, lanes))
+        pair = (random.integers(1, 40, (2, lanes)) * signs).astype(dtype)
+        a, b = (e.load(p.input([lanes], dtype), 0, lanes) for _ in pair)
+        arrays += list(pair)
+        for name, (emit, meaning) in cases.items():
+            expected[name] = meaning(*pair)
+            e.store(p.output([lanes], expected[name].dtype), 0, emit(a, b))
+    return p, arrays, expected
+
+
+@pytest.mark.parametrize("lanes", [1, 3, 8, 21])
+def test_ops_mean_what_numpy_does(Program, lanes):
+    p, arrays, expected = every_op(Program, lanes)
+    for (name, wanted), got in zip(expected.items(), p.executable()(*arrays), strict=True):
+        np.testing.assert_array_equal(got, wanted, name, strict=True)
+
+
+@pytest.mark.parametrize("rung", ["tiled", "converted"])
+def test_dumps_parse_again(Program, rotations, rung):
+    context = Context()
+    for dialect in (builtin.Builtin, func.Func, scf.Scf, cf.Cf, vector.Vector, math.Math):
+        context.load_dialect(dialect)
+    for dialect in upstream_ops.DIALECTS:
+        context.load_dialect(dialect)
+    for p in (every_op(Program, 3)[0], rotations()):
+        module = getattr(p, rung)()
+        module.attributes.clear()
+        Printer(text := io.StringIO()).print_op(module)
+        again = Parser(context, text.getvalue()).parse_module()
+        again.verify()
+        assert str(again) == text.getvalue()
+
+
+def test_loops_of_no_turns_and_branches(Program):
+    p = Program()
+    x, y = p.input([8]), p.output([6])
+    e = p.stage(6)
+    zero = e.constant(0, F32, 1)
+    (total,) = e.fold(e.task - 2, [zero], lambda i, sums: [sums[0] + e.load(x, i + 1, 1)])
+    halves = (e.task - 3) // 2
+    (value,) = e.branch(e.inside(halves, -1, 0), lambda: [total - 100], lambda: [total])
+    e.store(y, e.task, value)
+    assert p.executable()(np.arange(8, dtype=F32))[0].tolist() == [0, -100, -100, 1, 3, 6]
+
+
+def test_a_product_and_a_sum_round_twice(Program):
+    p = Program()
+    e, x = p.stage(), p.input([8])
+    e.store(p.output([8]), 0, e.load(x, 0, 8) * e.load(x, 0, 8) - 1)
+    values = 1 + np.arange(1, 9, dtype=F32) / 9001
+    np.testing.assert_array_equal(p.executable()(values)[0], values * values - 1)
+
+
+@x86_only
+@pytest.mark.parametrize("cpu", [None, "x86-64-v2"])
+def test_float16_converts_with_or_without_instructions(Program, cpu):
+    halves = np.arange(1 << 16, dtype=np.uint16).view(F16)
+    with np.errstate(invalid="ignore"):
+        exact = halves.astype(F64)
+        ties = (exact + np.roll(exact, -1)) / 2
+    ties[0x7BFF] = 65520
+    p, sources = Program(cpu=cpu), [halves, ties.astype(F32), ties, np.nextafter(ties, 0), ties * 3]
+    e, wanted = p.stage(1 << 14), [F32, F16, F16, F16, F16]
+    for source, dtype in zip(sources, wanted, strict=True):
+        value = e.load(p.input(source.shape, source.dtype), e.task * 4, 4)
+        e.store(p.output(source.shape, dtype), e.task * 4, value.convert(dtype))
+    for source, got in zip(sources, p.executable()(*sources), strict=True):
+        with np.errstate(over="ignore", invalid="ignore"):
+            np.testing.assert_array_equal(got, source.astype(got.dtype))
+
+
+def product(Program, rows=6, **options):
+    p = Program(**options)
+    e, depth = p.stage(), 40
+    width = 2 * e.target.lanes(F32)
+    a, b, c = p.input([rows, depth]), p.input([depth, width]), p.output([rows, width])
+
+    def step(k, sums):
+        panel = e.load(b, k * width, width)
+        return [e.load_splat(a, k + r * depth, width).fma(panel, s) for r, s in enumerate(sums)]
+
+    for r, total in enumerate(e.fold(depth, [e.constant(0, F32, width)] * rows, step)):
+        e.store(c, r * width, total)
+    return p
+
+
+@pytest.mark.parametrize(
+    ("cpu", "rows", "fma"),
+    [
+        ("haswell", 6, r"vfmadd\w+\s.*%ymm"),
+        ("skylake-avx512", 14, r"vfmadd\w+\s.*%zmm"),
+        ("sapphirerapids", 14, r"vfmadd\w+\s.*%zmm"),
+        ("znver5", 14, r"vfmadd\w+\s.*%zmm"),
+        ("neoverse-n1", 8, r"fmla\s+v"),
+    ],
+)
+def test_a_register_tile_stays_in_full_width_registers(Program, cpu, rows, fma):
+    p = product(Program, rows, cpu=cpu)
+    loop = re.search(r"(\.LBB0_\d+):(.*)\1\n", assembly(p.converted(), p.options), re.DOTALL)[2]
+    assert len(re.findall(fma, loop)) == 2 * rows
+    assert not re.search(r"%rsp|\[sp", loop)
+    assert len(re.findall(r"^\t(lea|add|imul|shl|inc|movq)", loop, re.MULTILINE)) <= 4
+
+
+def test_wide_tiles_run_on_this_host(Program):
+    a, b = (np.arange(n * m, dtype=F32).reshape(n, m) % 7 for n, m in ((14, 40), (40, 32)))
+    np.testing.assert_array_equal(product(Program, 14, cpu=WIDE_HOST).executable()(a, b)[0], a @ b)
+
+
+def test_an_op_that_would_call_libm_is_refused(Program):
+    p = Program()
+    e = p.stage()
+    e.store(p.output([4]), 0, e.load(p.input([4]), 0, 4).apply(math.ExpOp))
+    with pytest.raises(Error, match=r"cannot convert math\.exp"):
+        p.converted()
+
+
+def test_targets():
+    assert find_target(None, "aarch64-linux-gnu") == find_target("generic")
+    assert find_target("cascadelake").vector_bytes == 64
+    assert "avx512vnni" not in find_target("skylake-avx512").features
+    with pytest.raises(Error, match=r"(?s)unknown CPU 'pentium'.*haswell"):
+        find_target("pentium")
+    with pytest.raises(Error, match="unknown CPU 'haswell' for aarch64"):
+        find_target("haswell", "aarch64-linux-gnu")
+    with pytest.raises(Error, match="not supported"):
+        find_target(None, "wasm32-wasi")
+
+
+def test_code_for_another_cpu_is_refused(rotations):
+    image = rotations().image()
+    newer = replace(image.description, cpu="future", features=("avx1024",))
+    with pytest.raises(Error, match="built for future, and this CPU lacks avx1024"):
+        Executable(replace(image, description=newer))
