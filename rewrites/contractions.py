@@ -17,6 +17,7 @@ from ..dialects.core.builder import Builder, Value
 from ..dialects.core.reductions import identity
 from ..dialects.program import remove_dead_ops
 from ..dialects.shapes import Ints, Shape
+from .byte_products import on_bytes
 from .context import CompileContext, Options
 
 
@@ -106,6 +107,8 @@ def _fitted(op: ops.CoreOp, xs: list[Value], options: Options) -> Value | None:
         if options.strict_floats or "transposed-phases" in options.disabled:
             return _by_stuffing(xs[0], xs[1], op.attrs)
         return _by_phases(xs[0], xs[1], op.attrs, result.shape)
+    if isinstance(op, ops.MatmulOp | ops.ConvOp) and "byte-products" not in options.disabled:
+        return on_bytes(op, xs[0], xs[1])
     return None
 
 
