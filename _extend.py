@@ -26,12 +26,13 @@ from .dialects.shapes import (
 )
 from .dialects.weights import Weight, WeightAttr
 from .rewrites.context import CompileContext
+from .rewrites.legalise import compositions
 from .rewrites.legalise.driver import Legalisations, Legaliser, Lowered
 
 __all__ = [
     "DTYPES", "OPEN", "REQUIRED", "Arg", "Array", "Attr", "Builder", "CompileContext", "ConstantOp",
     "CoreOp", "DType", "DeclaredOp", "Dim", "Ints", "Legalisations", "Legaliser", "Lowered",
-    "Scalar", "Shape", "Spec", "Value", "Weight", "WeightAttr", "attrs_of", "build_program", "core",
+    "Scalar", "Shape", "Spec", "Value", "Weight", "WeightAttr", "attrs_of", "build_program", "compositions", "core",
     "core_op", "core_ops", "declare", "decode", "dtype_of", "element_type", "encode", "error_at",
     "fuse_locations", "location_of", "program", "require", "spans_of", "spec_of", "term", "type_of",
 ]  # fmt: skip

@@ -1,0 +1,110 @@
+"""Ops without a legalisation of their own: expanded by the standard's definition, or refused."""
+
+from __future__ import annotations
+
+from collections import ChainMap, defaultdict
+from typing import Any
+
+from onnx import FunctionProto, NodeProto, TypeProto, defs
+from xdsl.dialects.builtin import NoneType
+from xdsl.ir import Block, Operation, Region
+
+from ....extend import Error, Legaliser, Value, encode, error_at, require, spans_of, type_of
+from ..dialect import (
+    OPSETS,
+    CustomOp,
+    NoValueOp,
+    YieldOp,
+    domain_and_type,
+    op_name,
+    opset_of,
+    schema_at,
+    versions,
+)
+from ..nodes import NodeReader, Scope, opsets_in
+from ..tensors import Storage, type_proto
+from ..writer import GraphWriter
+from .table import LEGALISATIONS, as_results
+
+# Its definition needs random numbers.
+_NOT_EXPANDED = {"Bernoulli"}
+
+
+def is_expanded(schema: defs.OpSchema) -> bool:
+    defined: Any = schema
+    has_body = defined.has_function or defined.has_context_dependent_function
+    return has_body and schema.name not in _NOT_EXPANDED
+
+
+def complete() -> None:
+    """Give every op of the dialect an entry in the table."""
+    functions = LEGALISATIONS.functions
+    functions[NoValueOp.name] = lambda b: None
+    functions[CustomOp.name] = _custom
+    for (domain, op_type), history in versions().items():
+        fallback = _expand if is_expanded(history[-1]) else _refuse
+        functions.setdefault(op_name(domain, op_type), fallback)
+
+
+def _custom(b: Legaliser, *operands: Any, domain: str, op_type: str, settings: Any) -> Any:
+    return b.table.get(op_name(domain, op_type), _refuse)(b, *operands, **dict(settings))
+
+
+def _refuse(b: Legaliser, *operands: Any, **attrs: Any) -> Any:
+    """Name all of the model's unsupported ops, and not only this one."""
+    missing: dict[str, list[Operation]] = defaultdict(list)
+    for op in b.op.get_toplevel_object().walk():
+        if op.dialect_name() == "onnx" and not isinstance(op, YieldOp):
+            domain, op_type = domain_and_type(op)
+            if b.table.get(op_name(domain, op_type), _refuse) is _refuse:
+                missing[f"{domain}.{op_type}".lstrip(".")].append(op)
+    notes = []
+    for name, ops in sorted(missing.items()):
+        nodes = "1 node" if len(ops) == 1 else f"{len(ops)} nodes"
+        examples = [f", such as {span.source!r}" for span in spans_of(ops[0].location)]
+        notes.append(f"{name}: {nodes}{''.join(examples[:1])}")
+    raise error_at(
+        b.op,
+        f"the model uses ops that are not supported: {', '.join(sorted(missing))}",
+        *notes,
+        help="a plugin can add a legalisation for an op; load it with --plugin FILE.py",
+    )
+
+
+def _definition(op: Operation, node: NodeProto, operands: tuple[Any, ...]) -> FunctionProto:
+    domain, op_type = domain_and_type(op)
+    schema: Any = schema_at(domain, op_type, opset := opset_of(op, domain))
+    require(schema is not None and is_expanded(schema), f"opset {opset} does not define it")
+    listed = schema.context_dependent_function_opset_versions or schema.function_opset_versions
+    version = max((each for each in listed if each <= opset), default=min(listed))
+    if not schema.has_context_dependent_function:
+        return FunctionProto.FromString(schema.get_function_with_opset_version(version))
+    types = [type_proto(type_of(x.spec)) if isinstance(x, Value) else TypeProto() for x in operands]
+    try:
+        body = schema.get_context_dependent_function_with_opset_version(
+            version, node.SerializeToString(), [each.SerializeToString() for each in types]
+        )
+    except Exception as error:  # The binding raises whatever the C++ builder threw.
+        raise Error(f"the standard's definition does not cover this use: {error}") from None
+    require(bool(body), "the standard's definition does not cover these inputs and attributes")
+    return FunctionProto.FromString(body)
+
+
+def _expand(b: Legaliser, *operands: Any, **attrs: Any) -> Any:
+    op = b.op
+    domain, op_type = domain_and_type(op)
+    node = GraphWriter().node(op)
+    function = _definition(op, node, operands)
+    schema: Any = schema_at(domain, op_type, opset_of(op, domain))
+    defaults = [each.default_value for each in schema.attributes.values()]
+    block = Block(arg_types=op.operand_types)
+    scope = Scope(block, ChainMap(), {"": opset_of(op), **opsets_in(function.opset_import)})
+    arguments = [None if isinstance(each.type, NoneType) else each for each in block.args]
+    attributes = [*(each for each in defaults if each.type), *node.attribute]
+    outputs = NodeReader(Storage()).call(function, arguments, attributes, scope)
+    block.add_op(YieldOp.make([scope.operand("") if x is None else x for x in outputs], {}, []))
+    for inner in block.walk():
+        inner.location = op.location
+    holder = YieldOp.make((), {}, [], regions=[body := Region(block)])
+    holder.attributes[OPSETS] = encode(tuple(scope.opsets.items()))
+    return as_results(op, tuple(b.inline(body, operands)))

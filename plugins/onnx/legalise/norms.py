@@ -1,0 +1,125 @@
+"""Softmax and the normalisations."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from ....extend import Ints, Legaliser, Value, core, require
+from ....extend import compositions as c
+from ..tensors import dtype_for
+from .table import legalises, op_type, opset, wants
+
+
+def axes_from(axis: int, x: Value) -> Ints:
+    return tuple(range(c.normalise_axis(axis, x.rank), x.rank))
+
+
+def softmax_axes(axis: int, x: Value, opset: int) -> Ints:
+    """Before opset 13, all the axes from `axis` on count as one."""
+    return (c.normalise_axis(axis, x.rank),) if opset >= 13 else axes_from(axis, x)
+
+
+@legalises("Softmax", "LogSoftmax")
+def softmax(b: Legaliser, x: Value, *, axis: int) -> Value:
+    function = c.softmax if op_type(b) == "Softmax" else c.log_softmax
+    return function(x, softmax_axes(axis, x, opset(b)))
+
+
+@legalises("Hardmax")
+def hardmax(b: Legaliser, x: Value, *, axis: int) -> Value:
+    if x.size == 0:
+        return x
+    axes = softmax_axes(axis, x, opset(b))
+    count = math.prod(x.shape[each] for each in axes)
+    merged = c.reshape(x, (*x.shape[: axes[0]], count, *x.shape[axes[-1] + 1 :]))
+    return c.reshape(c.cast(c.one_hot(c.argmax(merged, axes[0]), count, axes[0]), x.dtype), x.shape)
+
+
+@legalises("BatchNormalization")
+def batch_norm(
+    b: Legaliser,
+    x: Value,
+    *statistics: Value,
+    epsilon: float,
+    momentum: float,
+    spatial: int | None,
+    training_mode: int,
+) -> Value | tuple[Value, ...]:
+    scale, bias, mean, variance = statistics
+    # Without `spatial`, each place in the image has statistics of its own.
+    data = c.reshape(x, (x.shape[0], math.prod(x.shape[1:]))) if spatial == 0 or x.rank == 1 else x
+    if not training_mode:
+        require(not any(wants(b, i) for i in range(1, 5)), "training needs opset 14")
+        return c.reshape(c.batch_norm(data, mean, variance, scale, bias, epsilon=epsilon), x.shape)
+    _, *current = c.standardise(data, [0, *range(2, data.rank)], epsilon)
+    running = (
+        old * momentum + c.cast(new, old.dtype) * (1 - momentum)
+        for old, new in zip((mean, variance), current, strict=True)
+    )
+    y = c.batch_norm(data, current[0], current[1], scale, bias, epsilon=epsilon)
+    return c.reshape(y, x.shape), *running
+
+
+@legalises("LayerNormalization")
+def layer_norm(
+    b: Legaliser,
+    x: Value,
+    scale: Value,
+    bias: Value | None = None,
+    *,
+    axis: int,
+    epsilon: float,
+    stash_type: int,
+) -> Value | tuple[Value, ...]:
+    axes = axes_from(axis, x)
+    y = c.layer_norm(x, scale, bias, axes=axes, epsilon=epsilon)
+    if not (wants(b, 1) or wants(b, 2)):
+        return y
+    _, mean, variance = c.standardise(x, axes, epsilon)
+    statistics = mean, c.rsqrt(variance + epsilon)
+    return y, *(c.cast(c.unsqueeze(each, axes), dtype_for(stash_type)) for each in statistics)
+
+
+@legalises("RMSNormalization", "SimplifiedLayerNormalization", ignores=("stash_type",))
+def rms_norm(
+    b: Legaliser, x: Value, scale: Value, *, axis: int = -1, epsilon: float = 1e-5
+) -> Value:
+    wide = c.cast(x, np.promote_types(x.dtype, scale.dtype))
+    return c.cast(c.rms_norm(wide, scale, axes=axes_from(axis, x), epsilon=epsilon), scale.dtype)
+
+
+@legalises("InstanceNormalization")
+def instance_norm(b: Legaliser, x: Value, scale: Value, bias: Value, *, epsilon: float) -> Value:
+    return c.instance_norm(x, scale, bias, epsilon=epsilon)
+
+
+@legalises("GroupNormalization", ignores=("stash_type",))
+def group_norm(
+    b: Legaliser, x: Value, scale: Value, bias: Value, *, epsilon: float, num_groups: int
+) -> Value:
+    if opset(b) < 21 and scale.size == num_groups:
+        scale, bias = (c.repeat(each, x.shape[1] // num_groups, 0) for each in (scale, bias))
+    return c.group_norm(x, scale, bias, groups=num_groups, epsilon=epsilon)
+
+
+@legalises("MeanVarianceNormalization")
+def mean_variance_norm(b: Legaliser, x: Value, *, axes: Ints, epsilon: float) -> Value:
+    wide, over = c.widen(x), axes or None
+    deviation = core.sqrt(c.variance(wide, over, True)) + epsilon
+    return c.cast((wide - c.mean(wide, over, True)) / deviation, x.dtype)
+
+
+@legalises("LpNormalization")
+def lp_norm(b: Legaliser, x: Value, *, axis: int, p: int) -> Value:
+    require(p in (1, 2), f"p must be 1 or 2, not {p}")
+    wide = c.widen(x)
+    total = c.reduce(core.abs(wide) if p == 1 else wide * wide, "add", axis, True)
+    norm = total if p == 1 else core.sqrt(total)
+    return c.cast(core.select(core.eq(norm, 0), 0, wide / norm), x.dtype)
+
+
+@legalises("LRN")
+def lrn(b: Legaliser, x: Value, *, alpha: float, beta: float, bias: float, size: int) -> Value:
+    return c.lrn(x, size=size, alpha=alpha, beta=beta, bias=bias)

@@ -1,0 +1,113 @@
+"""Reductions, scans, sorts and matrix products."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+import numpy as np
+
+from ....extend import Ints, Legaliser, Value, core, require
+from ....extend import compositions as c
+from .table import either, integer, ints, legalises, op_type
+
+
+def _floating(x: Value) -> Value:
+    return c.widen(x) if x.dtype.kind == "f" else c.cast(x, np.float64)
+
+
+def _sum_of_squares(x: Value, axes: Ints) -> Value:
+    return c.reduce(x * x, "add", axes)
+
+
+_REDUCTIONS: dict[str, Callable[[Value, Ints], Value]] = {
+    "ReduceSum": lambda x, axes: c.reduce(x, "add", axes),
+    "ReduceProd": lambda x, axes: c.reduce(x, "mul", axes),
+    "ReduceMax": lambda x, axes: c.reduce(x, "max", axes),
+    "ReduceMin": lambda x, axes: c.reduce(x, "min", axes),
+    "ReduceMean": c.mean,
+    "ReduceL1": lambda x, axes: c.reduce(core.abs(x), "add", axes),
+    "ReduceL2": lambda x, axes: core.sqrt(_sum_of_squares(_floating(x), axes)),
+    "ReduceSumSquare": lambda x, axes: _sum_of_squares(c.widen(x), axes),
+    "ReduceLogSum": lambda x, axes: core.log(c.reduce(_floating(x), "add", axes)),
+    "ReduceLogSumExp": lambda x, axes: c.logsumexp(_floating(x), axes),
+}
+
+
+@legalises(*_REDUCTIONS)
+def reduction(
+    b: Legaliser,
+    x: Value,
+    given: Value | None = None,
+    *,
+    axes: Ints | None,
+    keepdims: int,
+    noop_with_empty_axes: int,
+) -> Value:
+    listed = {c.normalise_axis(n, x.rank) for n in ints(b, either(given, axes or ()), "the axes")}
+    axes = c.normalise_axes(listed if listed or noop_with_empty_axes else None, x.rank)
+    reduced = c.cast(_REDUCTIONS[op_type(b)](x, axes), x.dtype)
+    return c.unsqueeze(reduced, axes) if keepdims else reduced
+
+
+@legalises("ArgMax", "ArgMin")
+def arg_extreme(
+    b: Legaliser, x: Value, *, axis: int, keepdims: int, select_last_index: int
+) -> Value:
+    find = c.argmax if op_type(b) == "ArgMax" else c.argmin
+    return find(x, axis, bool(keepdims), last=bool(select_last_index))
+
+
+@legalises("CumSum", "CumProd")
+def cumulative(b: Legaliser, x: Value, axis: Value, *, exclusive: int, reverse: int) -> Value:
+    kind = "add" if op_type(b) == "CumSum" else "mul"
+    along = integer(b, axis, "the axis")
+    return c.scan(x, kind, along, exclusive=bool(exclusive), reverse=bool(reverse))
+
+
+@legalises("TopK", ignores=("sorted",))
+def top_k(
+    b: Legaliser, x: Value, given: Value | None = None, *, axis: int, k: int | None, largest: int
+) -> tuple[Value, Value]:
+    return c.topk(x, integer(b, given, "k") if k is None else k, axis, largest=bool(largest))
+
+
+@legalises("MatMul")
+def matmul(b: Legaliser, x: Value, y: Value) -> Value:
+    return c.cast(c.matmul(x, y), x.dtype)
+
+
+def scaled(x: Value, factor: float) -> Value:
+    if factor == 1:
+        return x
+    if x.dtype.kind == "f":
+        return x * factor
+    whole = factor == int(factor)
+    return x * int(factor) if whole else c.cast(c.cast(x, np.float64) * factor, x.dtype)
+
+
+def oriented(x: Value, is_transposed: int) -> Value:
+    require(x.rank == 2, f"its operands must be matrices, not {x.spec}")
+    return c.transpose(x) if is_transposed else x
+
+
+@legalises("Gemm")
+def gemm(
+    b: Legaliser,
+    x: Value,
+    y: Value,
+    addend: Value | None = None,
+    *,
+    alpha: float,
+    beta: float,
+    transA: int,  # noqa: N803
+    transB: int,  # noqa: N803
+) -> Value:
+    product = scaled(matmul(b, oriented(x, transA), oriented(y, transB)), alpha)
+    if addend is None or beta == 0:
+        return product
+    return product + c.broadcast_to(scaled(addend, beta), product.shape)
+
+
+@legalises("Einsum")
+def einsum(b: Legaliser, *xs: Value, equation: str) -> Value:
+    return c.einsum(equation, *xs)

@@ -1,0 +1,189 @@
+"""Ops that read, make or change shapes. Those on known values fold as they are built."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from ....extend import Array, Ints, Legaliser, Value, core, limits, require
+from ....extend import compositions as c
+from ..tensors import dtype_for
+from .table import either, ints, known, legalises
+
+
+@legalises("Shape")
+def shape_of(b: Legaliser, x: Value, *, start: int, end: int | None) -> Value:
+    return b.constant(x.shape[start:end], np.int64)
+
+
+@legalises("Size")
+def size_of(b: Legaliser, x: Value) -> Value:
+    return b.constant(x.size, np.int64)
+
+
+@legalises("Reshape")
+def reshape(b: Legaliser, x: Value, shape: Value, *, allowzero: int) -> Value:
+    sizes = ints(b, shape, "the shape")
+    copied = [] if allowzero else [axis for axis, n in enumerate(sizes) if n == 0]
+    require(max(copied, default=-1) < x.rank, f"{x.spec} cannot be reshaped to {list(sizes)}")
+    filled = [x.shape[axis] if axis in copied else n for axis, n in enumerate(sizes)]
+    if -1 in filled and 0 in filled and x.size == 0:
+        # An empty batch: the open size is what it would be for a batch of any other size.
+        given, rest = (math.prod(n for n in each if n > 0) for each in (x.shape, filled))
+        filled[filled.index(-1)] = given // rest
+    return c.reshape(x, filled)
+
+
+@legalises("Flatten")
+def flatten(b: Legaliser, x: Value, *, axis: int) -> Value:
+    require(-x.rank <= axis <= x.rank, f"axis {axis} is out of range for {x.spec}")
+    return c.reshape(x, (math.prod(x.shape[:axis]), math.prod(x.shape[axis:])))
+
+
+@legalises("Squeeze")
+def squeeze(b: Legaliser, x: Value, given: Value | None = None, *, axes: Ints | None) -> Value:
+    listed = ints(b, either(given, axes or ()), "the axes")
+    return c.squeeze(x, {c.normalise_axis(axis, x.rank) for axis in listed} or None)
+
+
+@legalises("Unsqueeze")
+def unsqueeze(b: Legaliser, x: Value, given: Value | None = None, *, axes: Ints | None) -> Value:
+    return c.unsqueeze(x, ints(b, either(given, axes), "the axes"))
+
+
+@legalises("Transpose")
+def transpose(b: Legaliser, x: Value, *, perm: Ints | None) -> Value:
+    return c.transpose(x, perm)
+
+
+@legalises("Concat")
+def concat(b: Legaliser, *xs: Value, axis: int) -> Value:
+    # Exporters start a growing tensor from an empty one of any other sizes.
+    return c.concat([x for x in xs if x.size] or xs, axis)
+
+
+@legalises("Split")
+def split(
+    b: Legaliser,
+    x: Value,
+    given: Value | None = None,
+    *,
+    axis: int,
+    split: Ints | None,
+    num_outputs: int | None,
+) -> tuple[Value, ...]:
+    count, length = len(b.op.results), x.shape[c.normalise_axis(axis, x.rank)]
+    sizes = ints(b, either(given, split or ()), "the split")
+    if not sizes and num_outputs is not None:
+        most = -(-length // count)
+        sizes = [min(most, max(length - i * most, 0)) for i in range(count)]
+    parts = c.split(x, sizes or count, axis)
+    require(len(parts) == count == (num_outputs or count), f"it has {count} outputs for its parts")
+    return tuple(parts)
+
+
+@legalises("Slice")
+def slice_(
+    b: Legaliser,
+    x: Value,
+    first: Value | None = None,
+    last: Value | None = None,
+    along: Value | None = None,
+    strides: Value | None = None,
+    *,
+    starts: Ints | None,
+    ends: Ints | None,
+    axes: Ints | None,
+) -> Value:
+    starts, ends = ints(b, either(first, starts), "starts"), ints(b, either(last, ends), "ends")
+    axes = ints(b, either(along, axes or ()), "axes") or tuple(range(len(starts)))
+    steps = ints(b, either(strides, ()), "steps") or (1,) * len(starts)
+    c.normalise_axes(axes, x.rank)
+    # Going backwards from before the start, ONNX takes the first element and Python none.
+    parts = {
+        axis: slice(max(start, -x.shape[axis]), end, step)
+        for axis, start, end, step in zip(axes, starts, ends, steps, strict=True)
+    }
+    return c.slice_axes(x, parts)
+
+
+@legalises("Expand")
+def expand(b: Legaliser, x: Value, shape: Value) -> Value:
+    sizes = c.broadcast_shape(x.shape, ints(b, shape, "the shape"))
+    limits.check_tensor(sizes, x.dtype.itemsize)
+    return c.broadcast_to(x, sizes)
+
+
+@legalises("Tile")
+def tile(b: Legaliser, x: Value, repeats: Value) -> Value:
+    counts = ints(b, repeats, "the repeats")
+    require(len(counts) == x.rank, f"{x.spec} needs {x.rank} repeats, not {len(counts)}")
+    return c.tile(x, counts)
+
+
+@legalises("Pad")
+def pad(
+    b: Legaliser,
+    x: Value,
+    given: Value | None = None,
+    fill: Value | None = None,
+    axes: Value | None = None,
+    *,
+    mode: str,
+    pads: Ints | None,
+    value: float | None,
+) -> Value:
+    widths = ints(b, either(given, pads), "the pads")
+    listed = ints(b, either(axes, tuple(range(x.rank))), "the axes")
+    require(len(widths) == 2 * len(listed), f"it needs {2 * len(listed)} pads, not {len(widths)}")
+    low, high = [0] * x.rank, [0] * x.rank
+    for i, axis in enumerate(listed):
+        axis = c.normalise_axis(axis, x.rank)
+        low[axis], high[axis] = widths[i], widths[len(listed) + i]
+    limits.check_tensor(list(map(sum, zip(low, x.shape, high, strict=True))), x.dtype.itemsize)
+    return c.pad(
+        x, low, high, mode=mode, value=value or 0 if fill is None or not fill.size else fill
+    )
+
+
+@legalises("DepthToSpace")
+def depth_to_space(b: Legaliser, x: Value, *, blocksize: int, mode: str) -> Value:
+    return c.depth_to_space(x, blocksize, mode=mode)
+
+
+@legalises("SpaceToDepth")
+def space_to_depth(b: Legaliser, x: Value, *, blocksize: int, mode: str) -> Value:
+    return c.space_to_depth(x, blocksize, mode=mode)
+
+
+@legalises("ConstantOfShape")
+def constant_of_shape(b: Legaliser, shape: Value, *, value: Array | None) -> Value:
+    fill = np.zeros((), np.float32) if value is None else value.reshape(())
+    limits.check_tensor(sizes := ints(b, shape, "the shape"), fill.itemsize)
+    return b.full(sizes, fill, fill.dtype)
+
+
+@legalises("Range", ignores=("stash_type",))
+def range_(b: Legaliser, start: Value, limit: Value, delta: Value) -> Value:
+    first, end, step = (known(b, each, "the range").item() for each in (start, limit, delta))
+    require(step != 0, "the delta cannot be 0")
+    is_float = start.dtype.kind == "f"
+    count = math.ceil((end - first) / step) if is_float else -((first - end) // step)
+    limits.check_tensor([count], 8)
+    return b.constant((first + np.arange(max(count, 0)) * step).astype(start.dtype))
+
+
+@legalises("EyeLike")
+def eye_like(b: Legaliser, x: Value, *, dtype: int | None, k: int) -> Value:
+    require(x.rank == 2, f"the input must be a matrix, not {x.spec}")
+    ones = core.eq(c.iota(x, 1) - c.iota(x, 0), k)
+    return c.cast(ones, x.dtype if dtype is None else dtype_for(dtype))
+
+
+@legalises("Trilu")
+def triangle(b: Legaliser, x: Value, k: Value | None = None, *, upper: int) -> Value:
+    if k is None or k.known is not None:
+        return (c.triu if upper else c.tril)(x, 0 if k is None else known(b, k, "k").item())
+    diagonal, bound = c.iota(x, -1) - c.iota(x, -2), c.reshape(k, ())
+    return core.select(diagonal >= bound if upper else diagonal <= bound, x, 0)

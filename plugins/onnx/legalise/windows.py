@@ -1,0 +1,232 @@
+"""Convolutions and pools."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+
+from ....extend import Array, Ints, Legaliser, Value, core, limits, require
+from ....extend import compositions as c
+from .table import choice, ints, legalises, op_type, wants
+
+_ODD_FIRST = {"NOTSET": None, "": None, "VALID": None, "SAME_UPPER": False, "SAME_LOWER": True}
+
+
+def geometry(
+    x: Value,
+    window: Ints,
+    auto_pad: str,
+    pads: Ints | None,
+    strides: Ints | None,
+    dilations: Ints | None,
+) -> dict[str, Any]:
+    """The strides, dilations, `low` and `high` of a sliding window."""
+    space = c.spatial_shape(x)
+    rank = len(space)
+    strides, dilations = strides or (1,) * rank, dilations or (1,) * rank
+    if (odd_first := choice(_ODD_FIRST, auto_pad, "auto_pad")) is not None:
+        low, high = c.same_padding(space, window, strides, dilations, odd_first=odd_first)
+    else:
+        pads = pads if pads and auto_pad != "VALID" else (0,) * 2 * rank
+        require(len(pads) == 2 * rank, f"{x.spec} needs {2 * rank} pads, not {len(pads)}")
+        low, high = pads[:rank], pads[rank:]
+    limits.check_tensor(list(map(sum, zip(low, space, high, strict=True))), 8)
+    return {"strides": strides, "dilations": dilations, "low": low, "high": high}
+
+
+def _window_of(w: Value, kernel_shape: Ints | None) -> Ints:
+    fits = not kernel_shape or kernel_shape == w.shape[2:]
+    require(fits, f"kernel_shape {list(kernel_shape or ())} does not match the weight {w.spec}")
+    return w.shape[2:]
+
+
+@legalises("Conv")
+def conv(
+    b: Legaliser,
+    x: Value,
+    w: Value,
+    bias: Value | None = None,
+    *,
+    auto_pad: str = "NOTSET",
+    dilations: Ints | None = None,
+    group: int = 1,
+    kernel_shape: Ints | None = None,
+    pads: Ints | None = None,
+    strides: Ints | None = None,
+) -> Value:
+    sliding = geometry(x, _window_of(w, kernel_shape), auto_pad, pads, strides, dilations)
+    return c.conv(x, w, bias, groups=group, **sliding)
+
+
+@legalises("ConvTranspose")
+def conv_transpose(
+    b: Legaliser,
+    x: Value,
+    w: Value,
+    bias: Value | None = None,
+    *,
+    auto_pad: str,
+    dilations: Ints | None,
+    group: int,
+    kernel_shape: Ints | None,
+    output_padding: Ints | None,
+    output_shape: Ints | None,
+    pads: Ints | None,
+    strides: Ints | None,
+) -> Value:
+    space, window = np.array(c.spatial_shape(x)), _window_of(w, kernel_shape)
+    sliding = geometry(x, window, auto_pad, pads, strides, dilations)
+    extra = np.array(output_padding or [0] * len(space))
+    low, high = np.array(sliding["low"]), np.array(sliding["high"])
+    if output_shape or auto_pad.startswith("SAME"):
+        whole = (space - 1) * sliding["strides"] + (np.array(window) - 1) * sliding["dilations"] + 1
+        wanted = output_shape[-len(space) :] if output_shape else space * sliding["strides"]
+        total = whole + extra - wanted
+        cut = np.maximum(total, 0)
+        low = cut // 2 if auto_pad == "SAME_UPPER" else cut - cut // 2
+        high = (total if output_shape else cut) - low
+    sliding |= {"low": low.tolist(), "high": (high - extra).tolist()}
+    return c.conv_transpose(x, w, bias, groups=group, **sliding)
+
+
+def _taps(window: Ints, places: Ints, sliding: dict[str, Any]) -> Iterator[list[Array]]:
+    """For each place in the window, by axis, where in the unpadded image each window has it."""
+    for tap in np.ndindex(*window):
+        axes = zip(
+            tap, places, sliding["strides"], sliding["dilations"], sliding["low"], strict=True
+        )
+        yield [np.arange(n) * stride + t * dilation - low for t, n, stride, dilation, low in axes]
+
+
+def _flat_places(coordinates: list[Array], space: Ints, order: Any = "C") -> Array:
+    """The offset in an image of each point of a grid, or -1 outside the image."""
+    grid = np.meshgrid(*coordinates, indexing="ij")
+    inside = np.all([(each >= 0) & (each < n) for each, n in zip(grid, space, strict=True)], 0)
+    return np.where(inside, np.ravel_multi_index(grid, space, "clip", order), -1)
+
+
+@legalises("MaxPool")
+def max_pool(
+    b: Legaliser,
+    x: Value,
+    *,
+    auto_pad: str,
+    ceil_mode: int,
+    dilations: Ints | None,
+    kernel_shape: Ints,
+    pads: Ints | None,
+    storage_order: int,
+    strides: Ints | None,
+) -> Value | tuple[Value, Value]:
+    sliding = geometry(x, kernel_shape, auto_pad, pads, strides, dilations)
+    y = c.max_pool(x, kernel_shape, ceil_mode=bool(ceil_mode), **sliding)
+    if not wants(b, 1):
+        return y
+    space, found = c.spatial_shape(x), b.full(y.shape, -1, np.int64)
+    for coordinates in reversed(list(_taps(kernel_shape, y.shape[2:], sliding))):
+        met = c.resize_nearest(x, dict(enumerate(coordinates, 2)))
+        places = b.constant(_flat_places(coordinates, space, "F" if storage_order else "C"))
+        found = core.select((places >= 0) & (core.eq(met, y) | c.isnan(met)), places, found)
+    planes = np.arange(math.prod(x.shape[:2])).reshape(x.shape[:2] + (1,) * len(space))
+    return y, found + planes * math.prod(space)
+
+
+@legalises("AveragePool")
+def average_pool(
+    b: Legaliser,
+    x: Value,
+    *,
+    auto_pad: str,
+    ceil_mode: int,
+    count_include_pad: int,
+    dilations: Ints | None,
+    kernel_shape: Ints,
+    pads: Ints | None,
+    strides: Ints | None,
+) -> Value:
+    sliding = geometry(x, kernel_shape, auto_pad, pads, strides, dilations)
+    flags = {"ceil_mode": bool(ceil_mode), "count_include_pad": bool(count_include_pad)}
+    return c.avg_pool(x, kernel_shape, **flags, **sliding)
+
+
+def _lp(x: Value, p: int, total: Callable[[Value], Value]) -> Value:
+    size = core.abs(c.widen(x))
+    if p == 2:
+        return c.cast(core.sqrt(total(size * size)), x.dtype)
+    return c.cast(total(size) if p == 1 else core.pow(total(core.pow(size, p)), 1 / p), x.dtype)
+
+
+@legalises("LpPool")
+def lp_pool(
+    b: Legaliser,
+    x: Value,
+    *,
+    auto_pad: str,
+    ceil_mode: int,
+    dilations: Ints | None,
+    kernel_shape: Ints,
+    p: int,
+    pads: Ints | None,
+    strides: Ints | None,
+) -> Value:
+    sliding = geometry(x, kernel_shape, auto_pad, pads, strides, dilations)
+    return _lp(x, p, lambda v: c.sum_pool(v, kernel_shape, ceil_mode=bool(ceil_mode), **sliding))
+
+
+@legalises("GlobalAveragePool", "GlobalMaxPool")
+def global_pool(b: Legaliser, x: Value) -> Value:
+    return c.global_pool(x, "avg" if op_type(b) == "GlobalAveragePool" else "max")
+
+
+@legalises("GlobalLpPool")
+def global_lp_pool(b: Legaliser, x: Value, *, p: int) -> Value:
+    return _lp(x, p, lambda v: c.reduce(v, "add", c.spatial_axes(x), True))
+
+
+@legalises("MaxUnpool")
+def max_unpool(
+    b: Legaliser,
+    x: Value,
+    indices: Value,
+    output_shape: Value | None = None,
+    *,
+    kernel_shape: Ints,
+    pads: Ints | None,
+    strides: Ints | None,
+) -> Value:
+    sliding = geometry(x, kernel_shape, "NOTSET", pads, strides, None)
+    space = (np.array(x.shape[2:]) - 1) * sliding["strides"] + kernel_shape
+    shape = (*x.shape[:2], *(space - sliding["low"] - sliding["high"]).tolist())
+    if output_shape is not None:
+        shape = ints(b, output_shape, "the output shape")
+    zeros = b.full([math.prod(shape)], 0, x.dtype)
+    flat = c.reshape(indices, [-1]), c.reshape(x, [-1])
+    return c.reshape(c.scatter_elements(zeros, *flat, 0, negative=False), shape)
+
+
+@legalises("Col2Im")
+def columns_to_image(
+    b: Legaliser,
+    x: Value,
+    image_shape: Value,
+    block_shape: Value,
+    *,
+    dilations: Ints | None,
+    pads: Ints | None,
+    strides: Ints | None,
+) -> Value:
+    space, window = ints(b, image_shape, "the image shape"), ints(b, block_shape, "the block shape")
+    image = b.full((x.shape[0], x.shape[1] // math.prod(window), *space), 0, x.dtype)
+    sliding = geometry(image, window, "NOTSET", pads, strides, dilations)
+    places = c.sum_pool(image, window, **sliding).shape[2:]
+    require(x.shape[2] == math.prod(places), f"the image has {math.prod(places)} blocks")
+    # What falls on the padding goes to one more row, which is then dropped.
+    pixels, planes = math.prod(space), math.prod(image.shape[:2])
+    rows = np.ravel([_flat_places(each, space) for each in _taps(window, places, sliding)])
+    updates = c.transpose(c.reshape(x, (planes, rows.size)))
+    zeros = b.full((pixels + 1, planes), 0, x.dtype)
+    sums = core.scatter(zeros, rows % (pixels + 1), updates, kind="add")
+    return c.reshape(c.transpose(c.slice_axis(sums, 0, 0, pixels)), image.shape)

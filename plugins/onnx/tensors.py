@@ -1,0 +1,159 @@
+"""ONNX's tensors and types as arrays and IR types, and back."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+from onnx import SparseTensorProto, TensorProto, TypeProto, helper, numpy_helper
+from xdsl.dialects.builtin import TensorType, UnrankedTensorType
+from xdsl.ir import Attribute
+
+from ...extend import (
+    OPEN,
+    Array,
+    DType,
+    Error,
+    Spec,
+    dtype_of,
+    element_type,
+    file_exists,
+    limits,
+    map_file,
+    spec_of,
+    type_of,
+)
+from .dialect import UNKNOWN
+from .wire import IN_FILE
+
+DTYPES: dict[int, DType] = {
+    helper.np_dtype_to_tensor_dtype(np.dtype(name)): np.dtype(name)
+    for name in "bool int8 int16 int32 int64 uint8 uint16 uint32 uint64 f2 f4 f8".split()
+}
+_MOST_SPARSE_ELEMENTS = 2**28
+
+
+def type_name(code: int) -> str:
+    known = code in TensorProto.DataType.values()
+    return TensorProto.DataType.Name(code).lower() if known else f"number {code}"
+
+
+def dtype_for(code: int) -> DType:
+    if code not in DTYPES:
+        raise Error(f"the element type {type_name(code)} is not supported")
+    return DTYPES[code]
+
+
+def widened_dtype(code: int) -> DType:
+    """The dtype that holds a constant of any number type exactly, int4 and float8 included."""
+    name = type_name(code)
+    if code not in DTYPES:
+        for prefix, wide in (("int", "i1"), ("uint", "u1"), ("float", "f4"), ("bfloat", "f4")):
+            if name.startswith(prefix):
+                return np.dtype(wide)
+    return dtype_for(code)
+
+
+def ir_type(proto: TypeProto | None) -> Attribute:
+    if proto is None or (tensor := proto.tensor_type).elem_type not in DTYPES:
+        return UNKNOWN
+    dtype = DTYPES[tensor.elem_type]
+    if not tensor.HasField("shape"):
+        return UnrankedTensorType(element_type(dtype))
+    dims = (max(d.dim_value, OPEN) if d.HasField("dim_value") else OPEN for d in tensor.shape.dim)
+    return type_of(Spec(tuple(dims), dtype))
+
+
+def type_proto(type: Attribute, dim_names: tuple[str, ...] = ()) -> TypeProto:
+    if isinstance(type, UnrankedTensorType):
+        code = helper.np_dtype_to_tensor_dtype(dtype_of(type.element_type))
+        return helper.make_tensor_type_proto(code, None)
+    if not isinstance(type, TensorType):
+        return TypeProto()
+    spec, names = spec_of(type), dict(enumerate(dim_names))
+    dims = [names.get(axis) or None if n == OPEN else n for axis, n in enumerate(spec.shape)]
+    return helper.make_tensor_type_proto(helper.np_dtype_to_tensor_dtype(spec.dtype), dims)
+
+
+@dataclass
+class Storage:
+    """Where tensors' contents lie: in the model's own bytes, or in files beside it."""
+
+    path: Path | None = None
+    contents: bytes = b""
+    _mapped: dict[Path, Array] = field(default_factory=dict[Path, Array])
+
+    def array(self, tensor: TensorProto) -> Array:
+        dtype, shape = widened_dtype(tensor.data_type), tuple(tensor.dims)
+        limits.check_tensor(shape, dtype.itemsize)
+        try:
+            if min(shape, default=0) < 0:
+                raise ValueError("a size is negative")
+            if (raw := self._raw(tensor)) is not None:
+                if tensor.data_type in DTYPES and dtype.kind != "b":
+                    return raw.view(dtype).reshape(shape)
+                tensor = TensorProto(dims=shape, data_type=tensor.data_type, raw_data=raw.tobytes())
+            array = numpy_helper.to_array(tensor)
+        except (ValueError, TypeError) as error:
+            raise Error(
+                f"the contents of tensor {tensor.name!r} are not {Spec(shape, dtype)}: {error}"
+            ) from None
+        return array.view(np.uint8) != 0 if dtype.kind == "b" else array.astype(dtype, copy=False)
+
+    def dense(self, sparse: SparseTensorProto) -> Array:
+        values, indices = self.array(sparse.values), self.array(sparse.indices)
+        if not 0 <= math.prod(sparse.dims) <= _MOST_SPARSE_ELEMENTS:
+            raise Error(f"the sparse tensor {sparse.values.name!r} is too large to make dense")
+        try:
+            array = np.zeros(tuple(sparse.dims), values.dtype)
+            flat = indices if indices.ndim == 1 else np.ravel_multi_index(indices.T, array.shape)
+            array.flat[flat] = values
+        except (ValueError, TypeError, IndexError) as error:
+            raise Error(f"the sparse tensor {sparse.values.name!r} is damaged: {error}") from None
+        return array
+
+    def _raw(self, tensor: TensorProto) -> Array | None:
+        entries = {entry.key: entry.value for entry in tensor.external_data}
+        if IN_FILE in entries:
+            start, end = map(int, entries[IN_FILE].split(":"))
+            return np.frombuffer(self.contents, np.uint8)[start:end]
+        if tensor.data_location != TensorProto.EXTERNAL:
+            return None
+        location = entries.get("location", "")
+        whole, offset = self._map(location), int(entries.get("offset") or 0)
+        if entries.get("length"):
+            length = int(entries["length"])
+        elif tensor.data_type in DTYPES:
+            length = math.prod(tensor.dims) * DTYPES[tensor.data_type].itemsize
+        else:
+            length = len(whole) - offset
+        if min(offset, length) < 0 or offset + length > len(whole):
+            raise Error(
+                f"tensor {tensor.name!r} needs bytes {offset} to {offset + length} of the external "
+                f"data file {location!r}, which has {len(whole)}"
+            )
+        return whole[offset : offset + length]
+
+    def _map(self, location: str) -> Array:
+        if self.path is None:
+            raise Error(f"the external data file {location!r} needs a model that is a file")
+        relative = Path(location)
+        # A download cache links a model and its data into one folder of blobs.
+        folders = self.path.parent.resolve(), self.path.resolve().parent
+        try:
+            target = (folders[0] / relative).resolve()
+            inside = any(target.is_relative_to(folder) for folder in folders)
+            if relative.is_absolute() or ".." in relative.parts or not inside:
+                raise Error(
+                    f"the external data file {location!r} is outside the model's folder",
+                    help="external data is read only from beside the model",
+                )
+            if not file_exists(self.path.parent / relative):
+                raise Error(f"the external data file {location!r} is missing from beside the model")
+            if target not in self._mapped:
+                self._mapped[target] = np.frombuffer(map_file(self.path.parent / relative), "u1")
+        except (OSError, RuntimeError) as error:
+            raise Error(f"cannot read the external data file {location!r}: {error}") from None
+        return self._mapped[target]
