@@ -7,4 +7,12 @@ MECHANISMS = {
     "in-place": "a kernel overwrites an input that dies there",
     "write-into-concats": "kernels write straight into a concat",
     "tight-arena": "buffers lie side by side; without it, guard bytes are checked after each kernel",
+    "channels-last": "activations stay channels-last between convolutions",
+    "winograd": "3x3 convolutions take fewer multiplications",
+    "depthwise": "depthwise convolutions vectorise across channels",
+    "cache-blocking": "a product works on as many weights at once as its cache holds",
+    "prefetch": "weights and rows are fetched ahead of their use",
+    "transposed-phases": "a transposed convolution skips the zeros between its pixels",
+    "byte-products": "quantised products work on the stored bytes",
+    "integer-dot-products": "one instruction multiplies and adds neighbouring integers",
 }
