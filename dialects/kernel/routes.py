@@ -170,11 +170,12 @@ def parse_route(text: str, space: Shape) -> Route:
         tests = [ast.parse(each, mode="eval").body for each in bounds.split(" and ") if each]
     except SyntaxError:
         raise ValueError(text) from None
-    if not isinstance(listed, ast.List):
-        raise ValueError(text)
-    return Route(
-        tuple(_expr(item, names) for item in listed.elts), tuple(_bound(t, names) for t in tests)
-    )
+    match listed:
+        case ast.List(items):
+            exprs = tuple(_expr(item, names) for item in items)
+            return Route(exprs, tuple(_bound(test, names) for test in tests))
+        case _:
+            raise ValueError(text)
 
 
 def _bound(tree: ast.expr, names: Mapping[str, Expr]) -> Bound:

@@ -1,0 +1,70 @@
+"""The map template: every point of the space is independent of the others."""
+
+from __future__ import annotations
+
+import math
+
+from ...dialects.kernel.index import Expr, Var, unravel
+from ..emitter import Emitter
+from .kernel import Kernel
+from .lanes import lane_of
+from .nest import Loops, Nest, Place, size_of
+from .point import Point
+
+_TILE = 8
+"""The side of a tile that is transposed in registers."""
+
+_LEAST_WEIGHT = 1 / 8
+
+
+def point_at(nest: Nest, e: Emitter, place: Place) -> Point:
+    """The lanes cover the place in row-major order."""
+    widths = tuple(width for _, width in place.values())
+    lanes = math.prod(widths)
+    inside = unravel(Expr.of(lane_of(lanes)), widths)
+    axes = {axis: start + i for (axis, (start, _)), i in zip(place.items(), inside, strict=True)}
+    return Point(nest.kernel, e, nest.place(axes), lanes)
+
+
+def lower(kernel: Kernel) -> None:
+    nest = Nest(kernel)
+    kernel.plan.template, vector = _vector(nest)
+    loops = Loops(nest, {axis: 1 for axis in nest.axes if axis not in vector} | vector)
+    with kernel.plan.stage(loops.tasks) as e:
+
+        def hoist(place: Place) -> None:
+            if len(vector) == 1:
+                [(axis, width)] = vector.items()
+                point = Point(kernel, e, point_at(nest, e, place).values, min(width, size_of(axis)))
+                for node, index, _ in nest.independent(kernel.layout.uses, vector):
+                    point.value(node, index)
+
+        loops.run(e, lambda place: point_at(nest, e, place).store(kernel.stores), hoist)
+
+
+def _vector(nest: Nest) -> tuple[str, dict[Var, int]]:
+    """How many elements a vector takes along one axis, or along each of two."""
+    if not nest.axes:
+        return "map", {}
+    plan, width = nest.kernel.plan, nest.kernel.width
+    inner = nest.most_contiguous(nest.axes, nest.accesses)
+    others = [axis for axis in nest.axes if axis != inner]
+    across = [
+        access
+        for access in nest.accesses
+        if access.weight >= _LEAST_WEIGHT and any(access.offset.stride(a) == 1 for a in others)
+        if access.offset.stride(inner) not in (0, 1, -1)
+    ]
+    if across and plan.uses("tiled-transpose"):
+        outer = nest.most_contiguous(others, across)
+        rows, columns = (_side(min(size_of(axis), _TILE)) for axis in (inner, outer))
+        return "map, tiled transpose", {outer: rows, inner: columns}
+    if others and size_of(inner) < _TILE:
+        rows = 1 << max(1, width // size_of(inner)).bit_length() - 1
+        return "map, short rows", {others[-1]: min(rows, 2 * _TILE), inner: size_of(inner)}
+    return "map", {inner: width}
+
+
+def _side(other: int) -> int:
+    """A tile that is narrow one way is longer the other."""
+    return _TILE if other > _TILE // 2 else 2 * _TILE

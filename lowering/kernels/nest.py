@@ -1,0 +1,189 @@
+"""Choose the loops that walk a kernel's space, and share them among tasks.
+
+Axes are split where an index divides them, and joined where every access steps through both as
+through one. The vectors then run along the axis that is contiguous in most memory.
+"""
+
+from __future__ import annotations
+
+import itertools
+import math
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+from ...dialects.kernel.index import Expr, FloorDiv, Var, unravel, variables_of
+from ...dialects.kernel.layout import Use
+from ..emitter import Emitter
+from .kernel import Kernel
+
+_FIRST_AXIS = 1 << 10
+_MOST_CUTS = 32
+_TASKS_A_THREAD = 4
+_LEAST_WORK = 60_000
+"""Instructions times elements, below which a task costs more to hand out than to run."""
+
+
+def size_of(axis: Var) -> int:
+    return axis.high + 1
+
+
+class Access(NamedTuple):
+    offset: Expr
+    weight: float
+
+
+class Strip(NamedTuple):
+    """`steps` vectors of `width` elements, side by side from `start`."""
+
+    start: int
+    width: int
+    steps: int
+
+
+class Nest:
+    def __init__(self, kernel: Kernel) -> None:
+        layout, inside = kernel.layout, kernel.body.inside
+        self.kernel = kernel
+        self.axes = sorted(variables_of(layout.space.point), key=lambda var: var.number)
+        self.reduced = set(layout.space.row)
+        self.values = {var: Expr.of(var) for var in self.axes}
+        """Each variable of the space, in terms of `axes`."""
+        loads = [(use, share) for use, share in layout.uses.items() if use.node not in inside]
+        stores = [(use, 1.25 * use.node.size / layout.space.size) for use in kernel.stores]
+        self.accesses = [Access(kernel.offset(u.node, u.index), w) for u, w in loads + stores]
+        every_use = (*layout.uses, *kernel.stores)
+        self.bounds = list(dict.fromkeys(tuple(b) for use in every_use for b in use.bounds))
+        self._numbers = itertools.count(_FIRST_AXIS)
+        while self._split() or self._join():
+            pass
+
+    def _exprs(self) -> list[Expr]:
+        return [*(access.offset for access in self.accesses), *(value for value, _ in self.bounds)]
+
+    def _replace(self, values: Mapping[Var, Expr], new: Sequence[Var]) -> None:
+        """`new` take the place of the last of the axes that `values` express in them."""
+        last = list(values)[-1]
+        self.axes = [
+            each for axis in self.axes for each in (new if axis == last else [axis])
+            if each not in values
+        ]  # fmt: skip
+        self.reduced.update(new if last in self.reduced else ())
+        self.values = {var: expr.substitute(values) for var, expr in self.values.items()}
+        self.accesses = [Access(x.substitute(values), weight) for x, weight in self.accesses]
+        self.bounds = [(value.substitute(values), size) for value, size in self.bounds]
+
+    def _split(self) -> bool:
+        for axis, period in (each for expr in self._exprs() for each in _periods(expr)):
+            size = size_of(axis)
+            if axis in self.axes and 1 < period < size and size % period == 0:
+                outer, inner = (Var(next(self._numbers), n - 1) for n in (size // period, period))
+                self._replace({axis: Expr.of(outer) * period + Expr.of(inner)}, [outer, inner])
+                return True
+        return False
+
+    def _join(self) -> bool:
+        exprs = self._exprs()
+        strides = {axis: [expr.stride(axis) for expr in exprs] for axis in self.axes}
+        for outer, inner in itertools.permutations(self.axes, 2):
+            pairs = zip(strides[outer], strides[inner], strict=True)
+            if (outer in self.reduced) == (inner in self.reduced) and all(
+                b is not None and a == b * size_of(inner) for a, b in pairs
+            ):
+                sizes = size_of(outer), size_of(inner)
+                both = Var(next(self._numbers), math.prod(sizes) - 1)
+                parts = unravel(Expr.of(both), sizes)
+                self._replace(dict(zip((outer, inner), parts, strict=True)), [both])
+                return True
+        return False
+
+    def most_contiguous(self, axes: Sequence[Var], accesses: Sequence[Access]) -> Var:
+        def merit(axis: Var) -> float:
+            return sum(weight for offset, weight in accesses if offset.stride(axis) in (1, -1))
+
+        return max(reversed(axes), key=merit)
+
+    def strips(self, axis: Var, width: int) -> list[Strip]:
+        """Cover the axis so that no vector straddles a bound. A tail is a shorter vector."""
+        cuts = {0, size_of(axis)}
+        for value, size in self.bounds if width > 1 else ():
+            if value.variables == {axis} and (step := value.stride(axis)):
+                edges = (edge - value.constant for edge in (0, size))
+                cuts.update(
+                    -(-edge // step) if step > 0 else (edge - 1) // step + 1 for edge in edges
+                )
+        edges = sorted(cut for cut in cuts if 0 <= cut <= size_of(axis))
+        strips: list[Strip] = []
+        for start, stop in itertools.pairwise(
+            edges if len(edges) <= _MOST_CUTS else (0, edges[-1])
+        ):
+            steps, tail = divmod(stop - start, width)
+            strips += [Strip(start, width, steps), Strip(stop - tail, tail, min(tail, 1))]
+        return [strip for strip in strips if strip.steps]
+
+    def place(self, axes: Mapping[Var, Expr]) -> dict[Var, Expr]:
+        """Every variable's value, with the axes that are not given at 0."""
+        known = {**dict.fromkeys(self.axes, Expr()), **axes}
+        return {var: expr.substitute(known) for var, expr in self.values.items()} | known
+
+    def independent(self, uses: Iterable[Use], axes: Iterable[Var]) -> list[Use]:
+        """Those that are needed at every point, and stay the same along `axes`."""
+        moving = set(axes)
+        still = {var for var, expr in self.values.items() if not expr.variables & moving}
+        return [use for use in uses if not use.bounds and variables_of(use.index) <= still]
+
+    def wanted_tasks(self) -> int:
+        threads = self.kernel.plan.options.threads
+        work = self.kernel.layout.space.size * self.kernel.instructions
+        return 1 if threads <= 1 else max(1, min(threads * _TASKS_A_THREAD, work // _LEAST_WORK))
+
+
+def _periods(expr: Expr) -> Iterator[tuple[Var, int]]:
+    for atom, _ in expr.terms:
+        if isinstance(atom, FloorDiv):
+            yield from _periods(atom.dividend)
+            for inner, factor in atom.dividend.terms:
+                if isinstance(inner, Var):
+                    yield inner, atom.divisor // math.gcd(factor, atom.divisor)
+
+
+Place = Mapping[Var, tuple[Expr, int]]
+"""Along each axis, where a vector starts and how many elements it takes."""
+
+
+class Loops:
+    """Parallel loops, of which the outer ones are cut into pieces for the tasks."""
+
+    def __init__(self, nest: Nest, widths: Mapping[Var, int]) -> None:
+        self.strips = {axis: nest.strips(axis, width) for axis, width in widths.items()}
+        self.pieces: list[int] = []
+        wanted = nest.wanted_tasks()
+        for strips in self.strips.values():
+            steps = max(strip.steps for strip in strips)
+            self.pieces.append(steps if steps < 2 * wanted and wanted > 1 else min(steps, wanted))
+            wanted = -(-wanted // self.pieces[-1])
+        self.tasks = math.prod(self.pieces)
+
+    def run(
+        self,
+        e: Emitter,
+        body: Callable[[Place], None],
+        before_innermost: Callable[[Place], None] = lambda _: None,
+    ) -> None:
+        axes, piece = list(self.strips), unravel(e.task, tuple(self.pieces))
+
+        def descend(place: Place) -> None:
+            depth = len(place)
+            if depth == len(axes):
+                body(place)
+                return
+            if depth == len(axes) - 1:
+                before_innermost(place)
+            for start, width, steps in self.strips[axes[depth]]:
+                first, stop = ((piece[depth] + i) * steps // self.pieces[depth] for i in (0, 1))
+                with e.loop(stop - first) as i:
+                    step = first + i
+                    if not step.within(0, steps):
+                        step = e.bind(e.index(step), 0, steps - 1)
+                    descend({**place, axes[depth]: (step * width + start, width)})
+
+        descend({})

@@ -1,0 +1,79 @@
+"""A rough count of a kernel's cycles, which weighs bytes moved against work repeated."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from functools import lru_cache
+
+from ...dialects.kernel.body import Kind, Node
+from ...dialects.kernel.index import Var, ravel, variables_of
+from ...dialects.kernel.layout import Layout, Use
+from ...dialects.kernel.routes import Indices
+from ...dialects.shapes import Shape
+
+LAUNCH = 4000
+BYTE = 1 / 16
+INSTRUCTION = 1 / 32
+"""For one element: a vector instruction handles many."""
+
+SCATTERED = 1.0
+"""For an element that is loaded or stored on its own."""
+
+
+def cycles(layout: Layout) -> float:
+    body, work = layout.body, 0.0
+    read: dict[Node, float] = defaultdict(float)
+    counts = [(use, _evaluations(layout, use, share)) for use, share in layout.uses.items()]
+    for operand, uses in zip(layout.anchor.operands, layout.operand_uses, strict=False):
+        counts += [(use, share * operand.size) for use, share in uses.items()]
+    for use, count in counts:
+        if use.node in body.inside:
+            work += use.node.cost * count
+        else:
+            read[use.node] += count
+    moved = sum(min(count, node.size) * node.spec.dtype.itemsize for node, count in read.items())
+    moved += sum(result.spec.nbytes for result in body.results)
+    return LAUNCH + moved * BYTE + work * INSTRUCTION + _scattered(layout) * SCATTERED
+
+
+def _inner_variable(layout: Layout) -> Var | None:
+    return max(variables_of(layout.space.point), key=lambda var: var.number, default=None)
+
+
+def _evaluations(layout: Layout, use: Use, share: float) -> float:
+    """What does not change in the inner loop is computed outside it."""
+    space = layout.space
+    count = share * space.size
+    if use.node.size >= count or use.bounds or layout.kind in (Kind.CONTRACTION, Kind.SERIAL):
+        return count
+    depends = variables_of(use.index)
+    if layout.kind is Kind.REDUCTION:
+        return count if depends & space.row else min(count, space.size / space.row_size)
+    inner = _inner_variable(layout)
+    return count if inner is None or inner in depends else min(count, space.size / (inner.high + 1))
+
+
+@lru_cache(maxsize=4096)
+def _step(index: Indices, shape: Shape, var: Var) -> int:
+    offset = ravel(index, shape)
+    return offset.evaluate(defaultdict(int, {var: 1})) - offset.evaluate(defaultdict(int))
+
+
+def _scattered(layout: Layout) -> float:
+    """How many elements lie across the direction of the vectors. A map kernel tiles those."""
+    inner = _inner_variable(layout)
+    if layout.kind is Kind.MAP or inner is None:
+        return 0
+    size, body = layout.space.size, layout.body
+    accesses = [(use, s * size) for use, s in layout.uses.items() if use.node not in body.inside]
+    accesses += [(layout.stored(result), result.size) for result in body.results]
+    along = across = 0.0
+    for (node, index, bounds), count in accesses:
+        step = _step(index, node.shape, inner)
+        cut = layout.kind is not Kind.REDUCTION and any(inner in b.value.variables for b in bounds)
+        if cut or step not in (0, 1):
+            across += count
+        elif step:
+            along += count
+    # A reduction's vectors may run along any axis, but all along the same one.
+    return min(along, across) if layout.kind is Kind.REDUCTION else across

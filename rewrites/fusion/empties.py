@@ -1,0 +1,42 @@
+"""Remove empty tensors from the ops of a block, so that no kernel has a loop of no steps."""
+
+from __future__ import annotations
+
+import numpy as np
+from xdsl.ir import Block
+
+from ...dialects.core import ops
+from ...dialects.core.builder import Builder, Value
+from ...dialects.core.reductions import identity
+from ...dialects.shapes import Scalar, spec_of
+
+
+def remove_empty_tensors(block: Block) -> None:
+    for op in list(block.ops):
+        if not isinstance(op, ops.CoreOp) or isinstance(op, ops.ConstantOp):
+            continue
+        if op.spec.size and all(spec_of(operand.type).size for operand in op.operands):
+            continue
+        builder = Builder(block, op, folds=False)
+        builder.location = op.location
+        op.result.replace_all_uses_with(_without_empties(builder, op).ssa)
+        block.erase_op(op)
+
+
+def _without_empties(builder: Builder, op: ops.CoreOp) -> Value:
+    spec, operands = op.spec, [builder.value(operand) for operand in op.operands]
+    if spec.size == 0:
+        return builder.constant(np.empty(spec.shape, spec.dtype))
+    if isinstance(op, ops.ConcatOp):
+        return builder.emit(ops.ConcatOp, [x for x in operands if x.size], op.attrs)
+    if isinstance(op, ops.ScatterOp):
+        return operands[0]
+    return builder.full(
+        spec.shape, np.asarray(_made_from_nothing(op)).astype(spec.dtype), spec.dtype
+    )
+
+
+def _made_from_nothing(op: ops.CoreOp) -> Scalar:
+    if isinstance(op, ops.ReduceOp | ops.PoolOp):
+        return identity(op.attrs["kind"], op.spec.dtype)
+    return op.attrs["value"] if isinstance(op, ops.PadOp) else 0

@@ -1,0 +1,156 @@
+"""The built-in fusion rules. Where two cover a merge, the first that allows it names the step."""
+
+from __future__ import annotations
+
+from ...dialects.kernel.body import Kind, Node
+from .cost import INSTRUCTION, LAUNCH
+from .graph import Graph
+from .rule import FusionRule, Merge, Sweep
+
+MAP, REDUCTION, CONTRACTION, SERIAL = Kind
+CHEAP_INSTRUCTIONS = 12
+FEW_ROWS = 4
+SMALL_ELEMENTS = 1 << 15
+
+
+def pays(merge: Merge) -> bool | str:
+    together, apart = merge.merged.cycles, merge.producer.cycles + merge.consumer.cycles
+    return together <= apart or (
+        f"repeated work or scattered elements would cost {together:.0f} cycles, "
+        f"against {apart:.0f} apart"
+    )
+
+
+def is_not_stored(merge: Merge) -> bool | str:
+    stored = set(merge.producer.own).intersection(merge.merged.body.results)
+    return not stored or "the producer has other consumers"
+
+
+def is_stored(merge: Merge) -> bool | str:
+    return is_not_stored(merge) is not True or "the producer has no other consumer"
+
+
+def _ahead_of_anchor(merge: Merge) -> list[Node]:
+    own = set(merge.producer.own)
+    return [u.node for uses in merge.merged.layout.operand_uses for u in uses if u.node in own]
+
+
+def feeds_anchor(merge: Merge) -> bool | str:
+    return bool(_ahead_of_anchor(merge)) or "the producer is no operand of the anchor"
+
+
+def feeds_no_anchor(merge: Merge) -> bool | str:
+    return not _ahead_of_anchor(merge) or "the producer is an operand of the anchor"
+
+
+def is_cheap(merge: Merge) -> bool | str:
+    """A template may read an operand more than once."""
+    instructions = sum(node.cost for node in _ahead_of_anchor(merge))
+    size = merge.consumer.layout.anchor.operands[0].size
+    cheap = instructions <= CHEAP_INSTRUCTIONS or instructions * size * INSTRUCTION <= LAUNCH
+    return cheap or f"the producer takes about {instructions} instructions an element"
+
+
+def _only_reduced(graph: Graph, node: Node, steps: int = 4) -> bool:
+    if node.kind is not MAP:
+        return node.kind is REDUCTION
+    if not steps or node in graph.exposed or len(graph.readers[node]) > 2:
+        return False
+    return all(_only_reduced(graph, reader, steps - 1) for reader in graph.readers[node])
+
+
+def leaves_reductions_their_maps(merge: Merge) -> bool | str:
+    """`x * x` ahead of a sum is free there, and here it would be stored beside `x`."""
+    graph = merge.producer.graph
+    if not all(_only_reduced(graph, result) for result in merge.consumer.body.results):
+        return True
+    needed = (
+        x in graph.exposed or not all(_only_reduced(graph, reader) for reader in graph.readers[x])
+        for x, _ in merge.edges
+    )
+    return not any(needed) or "the consumer is computed by the reduction that it feeds"
+
+
+def works_on_whole_rows(merge: Merge) -> bool | str:
+    space = merge.producer.layout.space
+    rows = space.size // space.row_size
+    small = all(user.size <= rows and user.kind is MAP for _, user in merge.edges)
+    return small or "the consumer has more than one element for each row"
+
+
+def keeps_threads_busy(merge: Merge) -> bool | str:
+    """One thread takes a whole row, whereas a map could be shared among all."""
+    layout = merge.merged.layout
+    size, rows = layout.space.size, layout.space.size // layout.space.row_size
+    if layout.kind is not REDUCTION or rows >= FEW_ROWS or size <= SMALL_ELEMENTS:
+        return True
+    sweeps_again = any(layout.depths[r] and r.size > rows for r in layout.body.results)
+    return not sweeps_again or "there are too few rows to share among threads"
+
+
+def shares_input_or_is_small(merge: Merge) -> bool | str:
+    """Otherwise one launch is all that is saved, and more tensors are alive at once."""
+    size = merge.merged.layout.space.size
+    shared = set(merge.producer.body.inputs).intersection(merge.consumer.body.inputs)
+    worth = size <= SMALL_ELEMENTS or any(2 * node.size >= size for node in shared)
+    return worth or "they are large and share no input"
+
+
+RULES = (
+    FusionRule(
+        "epilogue",
+        "Ops after a contraction run on its results while those are in registers.",
+        (CONTRACTION, SERIAL),
+        (MAP,),
+        (leaves_reductions_their_maps, pays),
+        (Sweep.FORWARD, Sweep.BACKWARD),
+    ),
+    FusionRule(
+        "row-epilogue",
+        "Ops on the result of a reduction run once for each row.",
+        (REDUCTION,),
+        (MAP, REDUCTION),
+        (works_on_whole_rows, pays),
+        (Sweep.FORWARD,),
+    ),
+    FusionRule(
+        "inline",
+        "A producer with one consumer is computed where that reads it, and is never stored.",
+        (MAP,),
+        (MAP, REDUCTION, CONTRACTION, SERIAL),
+        (is_not_stored, feeds_no_anchor, keeps_threads_busy, pays),
+        (Sweep.BACKWARD, Sweep.LATE),
+    ),
+    FusionRule(
+        "anchor",
+        "A producer with several consumers shares its loops with each in turn.",
+        (MAP,),
+        (MAP, REDUCTION, CONTRACTION),
+        (is_stored, feeds_no_anchor, keeps_threads_busy, pays),
+        (Sweep.BACKWARD, Sweep.LATE),
+    ),
+    FusionRule(
+        "rows",
+        "What uses a reduction along the same rows sweeps each row again while it is in cache.",
+        (REDUCTION,),
+        (MAP, REDUCTION),
+        (keeps_threads_busy, pays),
+        (Sweep.BACKWARD, Sweep.LATE),
+    ),
+    FusionRule(
+        "prologue",
+        "A cheap producer is computed as a contraction reads it.",
+        (MAP,),
+        (CONTRACTION, SERIAL),
+        (is_not_stored, feeds_anchor, is_cheap, pays),
+        (Sweep.LATE,),
+    ),
+    FusionRule(
+        "horizontal",
+        "Independent kernels over one space share their loops, and any input that both read.",
+        (MAP, REDUCTION),
+        (MAP, REDUCTION),
+        (shares_input_or_is_small, keeps_threads_busy, pays),
+        (Sweep.SIDEWAYS,),
+    ),
+)

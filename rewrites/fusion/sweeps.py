@@ -1,0 +1,104 @@
+"""Offer pairs of kernels to the rules, in a fixed order and a bounded number of times each."""
+
+from __future__ import annotations
+
+import heapq
+import itertools
+from collections import Counter
+from collections.abc import Hashable, Iterable, Sequence
+
+from ...dialects.core import ops
+from ...dialects.kernel.body import Kind, Node
+from .graph import Graph, Group
+from .rule import FusionRule, Merge, Sweep
+
+MOST_NEIGHBOURS = 8
+"""How many of a kernel's producers, consumers or siblings are tried at a time."""
+
+
+class Fuser:
+    def __init__(self, graph: Graph, rules: Sequence[FusionRule]) -> None:
+        self.graph = graph
+        self.hits = Counter[str]()
+        self._rules = {sweep: [rule for rule in rules if sweep in rule.sweeps] for sweep in Sweep}
+        self._refused: set[tuple[str, Group, Group]] = set()
+        self._nodes = list(graph.readers)
+
+    def run(self) -> None:
+        for node in self._nodes:
+            self._join_producers(node)
+        self._leave_out_concats(after_contractions=True)
+        for sweep in (Sweep.BACKWARD, Sweep.LATE):
+            for node in reversed(self._nodes):
+                self._join_consumers(node, sweep)
+        self._leave_out_concats(after_contractions=False)
+        self._join_siblings()
+
+    def _try(self, producer: Group, consumer: Group, sweep: Sweep) -> bool:
+        if producer.fixed or consumer.fixed:
+            return False
+        merge = Merge(producer, consumer)
+        for rule in self._rules[sweep]:
+            key = (rule.name, producer, consumer)
+            if not rule.covers(merge) or key in self._refused:
+                continue
+            if rule.objection(merge) is not None:
+                self._refused.add(key)
+                continue
+            joined = merge.edges[0] if merge.edges else (producer.own[-1], consumer.own[-1])
+            merge.merged.steps = [*producer.steps, *consumer.steps, (rule.name, *joined)]
+            self.graph.merge(producer, consumer, merge.merged)
+            self.hits[rule.name] += 1
+            return True
+        return False
+
+    def _join_producers(self, node: Node) -> None:
+        """The latest producer comes first: the others' results are ready by then."""
+        while True:
+            group = self.graph.owner[node.value]
+            latest = _nearest(group.before, -1)
+            if not any(self._try(producer, group, Sweep.FORWARD) for producer in latest):
+                return
+
+    def _join_consumers(self, node: Node, sweep: Sweep) -> None:
+        while True:
+            group = self.graph.owner[node.value]
+            if not any(self._try(group, consumer, sweep) for consumer in _nearest(group.after, 1)):
+                return
+
+    def _join_siblings(self) -> None:
+        recent: dict[Hashable, list[Node]] = {}
+        for group in self.graph.groups():
+            if group.fixed or group.kind not in (Kind.MAP, Kind.REDUCTION):
+                continue
+            node, keys = group.own[0], [*group.body.inputs, group.layout.space.size]
+            offered = (other for key in keys for other in reversed(recent.get(key, ())))
+            for other in itertools.islice(dict.fromkeys(offered), MOST_NEIGHBOURS):
+                first, second = (self.graph.owner[each.value] for each in (other, node))
+                if first is not second and first not in second.before and first not in second.after:
+                    self._try(first, second, Sweep.SIDEWAYS)
+            for key in keys:
+                recent[key] = [*recent.get(key, ())[-2:], node]
+
+    def _leave_out_concats(self, *, after_contractions: bool) -> None:
+        """A concat launches nothing when its operands' kernels can write straight into it.
+
+        Early on this is settled only where those are mostly contractions, which cannot join it.
+        """
+        owner = self.graph.owner
+        for node in self._nodes:
+            group, pieces = owner[node.value], node.operands
+            if not isinstance(node.op, ops.ConcatOp) or len(group.own) > 1:
+                continue
+            if len(set(pieces)) < len(pieces) or any(x not in self.graph.readers for x in pieces):
+                continue
+            settled = (
+                x for x in pieces if owner[x.value].fixed or owner[x.value].kind == "contraction"
+            )
+            if not after_contractions or 2 * sum(x.size for x in settled) >= node.size:
+                group.fixed = node.op
+
+
+def _nearest(groups: Iterable[Group], direction: int) -> list[Group]:
+    offered = itertools.islice(groups, 8 * MOST_NEIGHBOURS)
+    return heapq.nsmallest(MOST_NEIGHBOURS, offered, key=lambda group: direction * group.position)
