@@ -164,11 +164,9 @@ def build_with(compiler: Compiler, path: Path, shapes: Shapes) -> None:
     if path.suffix not in (".so", ".o"):
         raise Error("a library's name must end in .so or .o", str(path))
     inputs, optional, _ = compiler.signature()
+    ctx = compiler.settings.context(require_fixed(narrow_inputs(inputs, optional, shapes)[0]))
     with collector_paused():
-        ctx, module = compiler.lower(
-            require_fixed(narrow_inputs(inputs, optional, shapes)[0]), LADDER
-        )
-        build_library(module, ctx.options, path)
+        build_library(compiler.lower(ctx, LADDER), ctx.options, path)
 
 
 def load(path: PathLike, threads: int | None = None) -> Model:

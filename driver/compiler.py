@@ -11,6 +11,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from ..errors import Error
 from .engines import NativeEngine, ReferenceEngine
 from .fingerprint import code_fingerprint
 from .model import Engine, Model
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
 
     from ..rewrites.context import CompileContext
     from ..runtime.image import Image
+    from .pipeline import Observer
 
 Signature = tuple[list[Port], list[Port], list[Port]]
 
@@ -80,12 +82,14 @@ class Compiler:
 
     def _read_signature(self) -> Signature:
         from ..rewrites.specialise import prepare
-        from .pipeline import collector_paused
+        from .pipeline import collector_paused, remaining_ladder
         from .signature import signature_of
 
         with collector_paused():
             ctx = self.settings.context()
             module = self.source.load(ctx)
+            if "bufferise" not in remaining_ladder(module):
+                raise Error("this dump is too far down the ladder to run", help="give the model")
             if isinstance(self.source, FileSource) and not self.source.is_tracked:
                 self.source = ModuleSource(module.clone())
                 self.__dict__.pop("_source_key", None)
@@ -94,33 +98,34 @@ class Compiler:
         return signature_of(module)
 
     def lower(
-        self, shapes: Shapes, names: Sequence[str], observer: Any = None
-    ) -> tuple[CompileContext, ModuleOp]:
-        """A fresh module after these passes."""
-        from .pipeline import collector_paused, passes_named, run_passes
+        self, ctx: CompileContext, names: Sequence[str], observer: Observer | None = None
+    ) -> ModuleOp:
+        """A fresh module after these passes, save those that a dump is already past."""
+        from .pipeline import collector_paused, passes_named, remaining_ladder, run_passes
 
         def observe(ran: ModulePass | None, module: ModuleOp, coming: ModulePass | None) -> None:
             for each in filter(None, (self.settings.observer, observer)):
                 each(ran, module, coming)
 
         with collector_paused():
-            ctx = self.settings.context(shapes)
             module, self._unused = self._unused or self.source.load(ctx), None
+            remaining = remaining_ladder(module)
             run_passes(
                 ctx,
                 module,
-                passes_named(ctx, names),
+                passes_named(ctx, [name for name in names if name in remaining]),
                 observer=observe,
                 reload=lambda: self.source.load(ctx),
                 flags=self.settings.flags,
             )
-        return ctx, module
+        return module
 
     def engine(self, shapes: Shapes) -> Engine:
         if self.settings.engine == "reference":
             from .pipeline import REFERENCE
 
-            return ReferenceEngine(ModuleSource(self.lower(shapes, REFERENCE)[1]), self.settings)
+            module = self.lower(self.settings.context(shapes), REFERENCE)
+            return ReferenceEngine(ModuleSource(module), self.settings)
         from ..runtime import cache
         from ..runtime.executable import Executable
 
@@ -165,8 +170,7 @@ class Compiler:
                 counts["ops_legalised"] = count_ops(module)
 
         with collector_paused():
-            ctx, module = self.lower(shapes, LADDER, count)
-            image = make_image(module, ctx.options)
-            del module
+            ctx = self.settings.context(shapes)
+            image = make_image(self.lower(ctx, LADDER, count), ctx.options)
         image.notes.update(counts)
         return image

@@ -12,6 +12,7 @@ import numpy.typing as npt
 
 from .. import limits
 from ..errors import Error
+from ..runtime.inputs import as_array as view_as_array
 
 Array: TypeAlias = npt.NDArray[Any]
 Shapes: TypeAlias = Mapping[str, tuple[int, ...]]
@@ -82,17 +83,13 @@ def no_such_input(name: str, ports: Sequence[Port]) -> Error:
 def as_array(port: Port, value: Any) -> Array:
     """Arrays keep their dtype, which must be the port's. Python's numbers take the port's."""
     try:
-        if isinstance(value, np.ndarray | np.generic):
-            array = np.asarray(value)
-        elif hasattr(value, "__dlpack__"):
-            array = np.from_dlpack(value)
-        else:
-            array = np.asarray(value)
-            is_plain = isinstance(value, list | tuple | int | float)
-            if is_plain and port.dtype is not None and _holds(port.dtype, array):
-                array = np.asarray(value, port.dtype)
-    except (ValueError, TypeError, OverflowError, BufferError, RuntimeError) as failure:
-        raise Error(f"input {port.name} cannot be read as {port.type}: {failure}") from None
+        array = view_as_array(value)
+        is_plain = isinstance(value, list | tuple | int | float) and not hasattr(value, "dtype")
+        if is_plain and port.dtype is not None and _holds(port.dtype, array):
+            array = np.asarray(value, port.dtype)
+    except (Error, OverflowError) as failure:
+        reason = failure.message if isinstance(failure, Error) else failure
+        raise Error(f"input {port.name} must be {port.type}: {reason}") from None
     if not array.dtype.isnative:
         array = array.astype(array.dtype.newbyteorder("="))
     if port.dtype is not None and array.dtype != port.dtype:

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from ..errors import Error
 from ..plugin import Plugin
+from ..runtime.native.abi import MOST_THREADS
 from ..runtime.threads import default_threads
 from .ports import Shapes
 from .registry import PluginSource, load_plugins
@@ -18,7 +19,6 @@ if TYPE_CHECKING:
     from ..rewrites.context import CompileContext
 
 ENGINES = ("compiled", "reference")
-MOST_THREADS = 1024
 
 
 def is_path(source: object) -> bool:

@@ -22,8 +22,7 @@ def _chosen(ctx: CompileContext) -> list[Rule]:
 def main(args: argparse.Namespace, ctx: CompileContext) -> int:
     if args.list_rules:
         show(list_rules(known_rules(ctx)))
-        fusions = [(rule.name, " ".join(rule.doc.split())) for rule in fusion_rules(ctx)]
-        show(f"\nFusion rules\n{table(fusions, '<<')}")
+        show("\n".join(["\nFusion rules", *map(str, fusion_rules(ctx))]))
         show(f"\nMechanisms, for --disable\n{table(list(MECHANISMS.items()), '<<')}")
     if args.check_rules:
         from ..rewrites.checking import check_rules

@@ -11,38 +11,23 @@ from typing import Any
 
 import numpy as np
 
-from ..driver.api import load
 from ..driver.compiler import Compiler
 from ..driver.model import Model, engine_of
 from ..driver.ports import Array
-from ..errors import Error
-from ..files import file_exists, map_file, write_file
+from ..files import write_file
 from ..formats.weights import npz_bytes
-from .session import compiled, difference, inputs_for, open_compiler
+from ..runtime.library import is_library
+from .session import compiled, difference, inputs_for, open_compiler, open_library
 from .terminal import duration, show, size
 
 _TIMED_SECONDS, _MOST_TIMED_RUNS = 0.2, 100
 
 
-def _open_library(args: argparse.Namespace) -> Model:
-    flags = ("params", "rules", "plugin", "disable", "strict_floats", "cpu", "compare")
-    unfit = [f"--{flag.replace('_', '-')}" for flag in flags if getattr(args, flag)]
-    if unfit or args.engine != "compiled":
-        raise Error(
-            f"a built library is already compiled: {[*unfit, '--engine'][0]} does not apply"
-        )
-    return load(args.model, args.threads)
-
-
-def is_library(args: argparse.Namespace) -> bool:
-    return file_exists(args.model) and map_file(args.model)[:4] == b"\x7fELF"
-
-
 def main(args: argparse.Namespace) -> None:
     started = time.perf_counter()
     compiler = None
-    if is_library(args):
-        model = _open_library(args)
+    if is_library(args.model):
+        model = open_library(args)
         arrays = inputs_for(args, model.inputs, ())
     else:
         compiler = open_compiler(args, engine=args.engine, cache=not args.no_cache)

@@ -8,10 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from ..driver.api import compiler_for
+from ..driver.api import compiler_for, load
 from ..driver.compiler import Compiler
 from ..driver.model import Model
 from ..driver.ports import Array, Port, Shapes, check_inputs, listed, narrow_inputs, require_fixed
+from ..errors import Error
 from ..formats.weights import read_npz
 from .arguments import settings_of
 from .terminal import Progress, say
@@ -21,6 +22,16 @@ SEED = 0
 
 def open_compiler(args: argparse.Namespace, **settings: Any) -> Compiler:
     return compiler_for(args.model, args.params, settings_of(args, observer=Progress(), **settings))
+
+
+def open_library(args: argparse.Namespace) -> Model:
+    flags = ("params", "rules", "plugin", "disable", "strict_floats", "cpu", "compare")
+    unfit = [f"--{flag.replace('_', '-')}" for flag in flags if getattr(args, flag, None)]
+    if getattr(args, "engine", "compiled") != "compiled":
+        unfit.append("--engine")
+    if unfit:
+        raise Error(f"a built library is already compiled, so {unfit[0]} does not apply")
+    return load(args.model, args.threads)
 
 
 def random_inputs(ports: Sequence[Port]) -> dict[str, Array]:
@@ -54,6 +65,14 @@ def inputs_for(
 
 def shapes_of(arrays: Mapping[str, Array]) -> Shapes:
     return {name: array.shape for name, array in arrays.items()}
+
+
+def shapes_for(args: argparse.Namespace, compiler: Compiler) -> Shapes:
+    """For a command that runs nothing, and so needs no more of the inputs than their shapes."""
+    inputs, optional, _ = compiler.signature()
+    if args.input is not None:
+        return shapes_of(inputs_for(args, inputs, optional))
+    return require_fixed(narrow_inputs(inputs, optional, dict(args.shape))[0])
 
 
 def compiled(compiler: Compiler, arrays: Mapping[str, Array]) -> Model:

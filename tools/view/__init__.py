@@ -1,0 +1,77 @@
+"""`anchorfuse view`: one page, which needs no other file and no network.
+
+The page's data is JSON, compressed and in base64, and its script puts it on the screen only as
+text. So nothing in a model can become markup.
+"""
+
+from __future__ import annotations
+
+import argparse
+import base64
+import gzip
+import json
+from collections.abc import Mapping
+from importlib.resources import files
+from typing import Any
+
+from ...driver.pipeline import LADDER, collector_paused
+from ...driver.ports import Array, listed
+from ...errors import Error
+from ...files import write_file
+from ...runtime.codegen import make_image
+from ...runtime.executable import Executable
+from ..profile import time_kernels
+from ..session import inputs_for, open_compiler, shapes_of
+from ..terminal import say, show
+from .recorder import Recorder
+from .source import source_rows
+
+
+def _kernel_times(executable: Executable, arrays: Mapping[str, Array]) -> list[float | None]:
+    try:
+        return [row.seconds for row in time_kernels(executable, arrays)]
+    except Error as error:
+        say(f"note: the page has no times, since the model does not run: {error.message}")
+        return [None] * len(executable.kernels)
+
+
+def page(data: Mapping[str, Any]) -> str:
+    folder = files(__name__)
+    packed = gzip.compress(json.dumps(data, separators=(",", ":")).encode(), 6, mtime=0)
+    parts = {
+        "/* style */": (folder / "page.css").read_text("utf-8"),
+        "/* script */": (folder / "page.js").read_text("utf-8"),
+        "<!-- data -->": base64.b64encode(packed).decode(),
+    }
+    text = (folder / "page.html").read_text("utf-8")
+    for marker, part in parts.items():
+        text = text.replace(marker, part, 1)
+    return text
+
+
+def main(args: argparse.Namespace) -> None:
+    compiler = open_compiler(args, cache=False)
+    inputs, optional, _ = compiler.signature()
+    arrays = inputs_for(args, inputs, optional)
+    ctx = compiler.settings.context(shapes_of(arrays))
+    recorder = Recorder(ctx)
+    with collector_paused():
+        image = make_image(compiler.lower(ctx, LADDER, recorder), ctx.options)
+    executable = Executable(image, ctx.options.threads)
+    kernels = [
+        {**kernel._asdict(), "seconds": seconds, "origins": recorder.origins_of(kernel.spans)}
+        for kernel, seconds in zip(
+            image.description.kernels, _kernel_times(executable, arrays), strict=True
+        )
+    ]
+    data = {
+        "title": args.model.name,
+        "inputs": listed(inputs),
+        "machine": f"{image.description.cpu}, {executable.threads} thread(s)",
+        "source": source_rows(args.model, recorder.origins),
+        "stages": recorder.stages,
+        "kernels": kernels,
+        "graph": recorder.graph(image.description.kernels),
+    }
+    write_file(args.output, page(data).encode())
+    show(f"wrote {args.output}")
