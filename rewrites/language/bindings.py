@@ -8,7 +8,7 @@ from ...dialects.shapes import Spec
 from ...errors import Error
 from .meanings import contents, describe, type_of_value
 from .printing import show
-from .terms import Attr, Check, Computed, Property, Tensor
+from .terms import Attr, Check, Computed, Member, Property, Tensor
 
 
 class Unknown(Error):
@@ -22,6 +22,8 @@ class Bindings:
         self.bound = bound
 
     def tensor(self, term: Tensor) -> Any:
+        if isinstance(term, Member):
+            return self.bound[term.group][self.plain(term.index)]
         return self.bound[term]
 
     def plain(self, term: Any) -> Any:

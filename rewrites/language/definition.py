@@ -17,6 +17,7 @@ from .terms import (
     Call,
     Check,
     Many,
+    Member,
     Otherwise,
     Result,
     Tensor,
@@ -143,8 +144,10 @@ def _searches(first: Call, roots: Sequence[Call]) -> list[tuple[Tensor, tuple[Ca
 def _validate(rule: Rule) -> None:
     bound: set[Any] = set()
     for call in rule.calls:
-        if any(isinstance(operand, Otherwise | Attr) for operand in call.operands):
+        if any(isinstance(operand, Otherwise | Member | Attr) for operand in call.operands):
             raise Error(f"the operands of {call.name} in the source must be tensors or numbers")
+        if sum(isinstance(operand, Many) for operand in call.operands) > 1:
+            raise Error(f"{call.name} in the source can take only one `Many`")
         direct = (*call.operands, *call.attrs.values(), call.rest, *call.types.values())
         bound |= {term for term in direct if isinstance(term, Variable | AttrVariable)}
         bound |= set(call.results)

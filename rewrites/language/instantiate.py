@@ -98,10 +98,10 @@ class Instance(Bindings):
         if isinstance(term, Otherwise):
             value = self.tensor(term.optional)
             return self._operand(term.fallback) if is_absent(value) else value
-        if term not in self.bound:
-            call = cast(Result, term).call
+        if isinstance(term, Result) and term not in self.bound:
+            call = term.call
             self.bound.update(zip(call.results, self._build(call), strict=True))
-        return self.bound[term]
+        return super().tensor(term)
 
     def _operand(self, term: Any) -> Any:
         if isinstance(term, Tensor):

@@ -215,6 +215,8 @@ class Matcher:
     def _is_private(self, bound: Bound, root: Operation) -> bool:
         """Whether the match is all that uses its intermediate values."""
         inside = {bound[call] for call in self.rule.calls}
+        if len(self.rule.roots) > 1 and len(inside) < len(self.rule.calls):
+            return self.fail(bound, lambda: "two of its roots would share an op")
         replaced = {bound[result] for result in self.rule.source}
         for call in self.rule.calls:
             op: Operation = bound[call]

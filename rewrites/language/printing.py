@@ -12,7 +12,7 @@ from ...dialects.core.folding import compact
 from ...dialects.locations import spans_of
 from ...dialects.shapes import Array, Spec
 from .definition import Rule
-from .terms import AttrVariable, Computed, Many, Otherwise, Property, Result, Variable
+from .terms import AttrVariable, Computed, Many, Member, Otherwise, Property, Result, Variable
 
 _SHOWN_ELEMENTS = 6
 
@@ -28,6 +28,8 @@ def show(thing: Any) -> str:
             return f"{_brief(thing.of)}.{thing.name}"
         case Computed():
             return thing.spelling.format(*map(_brief, thing.args))
+        case Member():
+            return f"{thing.group.name}[{show(thing.index)}]"
         case Otherwise():
             return f"{show(thing.optional)}.otherwise({show(thing.fallback)})"
         case Result(call=call):

@@ -187,6 +187,15 @@ class Many(Variable):
     def __iter__(self) -> Iterator[Tensor]:
         yield self
 
+    def __getitem__(self, index: int | Attr[int]) -> Tensor:
+        return Member(self, index)
+
+
+class Member(Tensor):
+    def __init__(self, group: Many, index: int | Attr[int]) -> None:
+        self.group = group
+        self.index = index
+
 
 class Otherwise(Tensor):
     def __init__(self, optional: Tensor, fallback: Any) -> None:
@@ -221,8 +230,6 @@ class Call:
         name, cls = (op, None) if isinstance(op, str) else (op.name, op)
         for key in named.keys() - getattr(cls, "ATTRS", named).keys():
             raise Error(f"{name} has no attribute {key}")
-        if sum(isinstance(each, Many) for each in operands) > 1:
-            raise Error(f"{name} can take only one `Many`")
         call = Call(name, cls, tuple(operands), named, attrs.get(_REST))
         call.results = tuple(Result(call, index) for index in range(count))
         return call
@@ -304,6 +311,8 @@ def parts(term: Any) -> Iterator[Any]:
         return placeholders((call.operands, *call.attrs.values(), call.rest, *call.types.values()))
     if isinstance(term, Computed):
         return placeholders(term.args)
+    if isinstance(term, Member):
+        return placeholders((term.group, term.index))
     if isinstance(term, Otherwise):
         return placeholders((term.optional, term.fallback))
     return placeholders(term.of if isinstance(term, Property) else ())

@@ -1,0 +1,78 @@
+"""Questions about constants that read only what is stored, never a broadcast's repeats."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from ...dialects.core.folding import compact
+from ...dialects.shapes import Array, DType
+from ..language import check, computed
+
+
+def varies_along(c: Array) -> set[int]:
+    return {axis for axis, n in enumerate(compact(c).shape) if n != 1}
+
+
+def largest(c: Array) -> float:
+    """The largest magnitude, or NaN, without a copy of `c`."""
+    stored = compact(c)
+    return float(np.maximum(stored.max(initial=0), -stored.min(initial=0)))
+
+
+def is_ordinary(c: Array) -> bool:
+    """Whether each element is zero, or finite and far enough from zero to be scaled further."""
+    sizes = np.abs(compact(c))
+    floor = np.finfo(c.dtype).tiny * 2**24
+    return bool((np.isfinite(sizes) & ((sizes >= floor) | (sizes == 0))).all())
+
+
+@check("{dtype} is float32 or float64")
+def is_wide_float(dtype: DType) -> bool:
+    """float16 has too little range and precision to be reassociated."""
+    return dtype.kind == "f" and dtype.itemsize >= 4
+
+
+@check("{dtype} is a float")
+def is_float(dtype: DType) -> bool:
+    return dtype.kind == "f"
+
+
+@check("{c} varies only along the last axis")
+def is_per_channel(c: Array) -> bool:
+    return c.size > 0 and varies_along(c) <= {c.ndim - 1}
+
+
+@computed
+def channels(c: Array) -> Array:
+    """A per-channel constant as a vector."""
+    return c[(0,) * (c.ndim - 1)]
+
+
+def _combines(function: Any, a: Array, b: Array) -> bool:
+    first, second = varies_along(a), varies_along(b)
+    if not (first <= second or second <= first):
+        return False
+    if a.dtype.kind != "f":
+        return True
+    a, b = compact(a), compact(b)
+    with np.errstate(all="ignore"):
+        result = np.asarray(function(a, b))
+    vanishes = function is np.multiply and ((result == 0) & (a != 0) & (b != 0)).any()
+    return a.itemsize >= 4 and is_ordinary(result) and not vanishes
+
+
+@check("{a} + {b} is finite, and no larger a constant than they are")
+def can_add(a: Array, b: Array) -> bool:
+    return _combines(np.add, a, b)
+
+
+@check("{a} - {b} is finite, and no larger a constant than they are")
+def can_subtract(a: Array, b: Array) -> bool:
+    return _combines(np.subtract, a, b)
+
+
+@check("{a} * {b} neither overflows nor vanishes, and is no larger a constant than they are")
+def can_multiply(a: Array, b: Array) -> bool:
+    return _combines(np.multiply, a, b)
