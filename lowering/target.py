@@ -158,7 +158,9 @@ def _host_caches() -> dict[int, int]:
     sizes: dict[int, int] = {}
     for folder in Path("/sys/devices/system/cpu/cpu0/cache").glob("index*"):
         try:
-            kind, level, size = ((folder / n).read_text().strip() for n in ("type", "level", "size"))
+            kind, level, size = (
+                (folder / n).read_text().strip() for n in ("type", "level", "size")
+            )
             if kind != "Instruction":
                 sizes[int(level)] = int(size[:-1]) << {"K": 10, "M": 20}[size[-1:]]
         except (OSError, ValueError, KeyError):

@@ -65,7 +65,7 @@ class Runnable:
         try:
             outputs = tuple(map(call, caller.allocators))
             caller.time_into(nanoseconds)
-            self._retry(caller, Status.BAD_ARGUMENT, arrays, outputs)
+            self._retry(caller, self._call(caller.record, arrays + outputs), arrays, outputs)
         finally:
             caller.time_into(None)
             self._idle.append(caller)

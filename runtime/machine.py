@@ -39,7 +39,9 @@ def emit(text: str, triple: str, assembly: bool = False) -> bytes:
     with llvm.create_context() as context:
         with llvm.parse_assembly(with_header(text, triple), context) as module:
             module.verify()
-            return machine.emit_assembly(module).encode() if assembly else machine.emit_object(module)
+            return (
+                machine.emit_assembly(module).encode() if assembly else machine.emit_object(module)
+            )
 
 
 @cache

@@ -129,11 +129,10 @@ class Builder:
             known = self._constants[value, bits] = self.constant(attribute, attribute.type)
         return known
 
-    def filler(self, name: str, type: Attribute) -> SSAValue:
-        """`mlir.undef` or `mlir.zero`."""
-        if (known := self._constants.get((name, id(type)))) is None:
-            op = _OPS[name].create(result_types=(type,))
-            known = self._constants[name, id(type)] = self.at_entry(op)
+    def undefined(self, type: Attribute) -> SSAValue:
+        if (known := self._constants.get(id(type))) is None:
+            op = llvm.UndefOp.create(result_types=(type,))
+            known = self._constants[id(type)] = self.at_entry(op)
         return known
 
     def advance(self, pointer: SSAValue, element: Attribute, by: SSAValue | int) -> SSAValue:

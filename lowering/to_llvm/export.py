@@ -14,9 +14,9 @@ from ...errors import Error
 from ..target import Target
 
 _SCALARS = {"f16": "half", "f32": "float", "f64": "double", "!llvm.ptr": "ptr"}
-_BINARY = "add sub mul sdiv udiv srem urem and or xor shl ashr lshr fadd fsub fmul fdiv".split()
-_CASTS = "trunc sext zext fpext fptrunc fptosi fptoui sitofp uitofp bitcast".split()
-_LISTS = "select insertelement extractelement fneg".split()
+_BINARY = ["add", "sub", "mul", "sdiv", "udiv", "srem", "urem", "and", "or", "xor", "shl", "ashr", "lshr", "fadd", "fsub", "fmul", "fdiv"]
+_CASTS = ["trunc", "sext", "zext", "fpext", "fptrunc", "fptosi", "fptoui", "sitofp", "uitofp", "bitcast"]
+_LISTS = ["select", "insertelement", "extractelement", "fneg"]
 
 
 def function_attributes(target: Target) -> str:
@@ -174,7 +174,6 @@ class _Printer:
 _CONSTANTS: dict[str, Callable[[_Printer, Any], str]] = {
     "llvm.mlir.constant": _Printer.constant,
     "llvm.mlir.undef": lambda p, op: "undef",
-    "llvm.mlir.zero": lambda p, op: "zeroinitializer",
     "llvm.mlir.addressof": lambda p, op: _symbol(op.global_name.string_value()),
 }
 _INSTRUCTIONS: dict[str, Callable[[_Printer, Any], str]] = {

@@ -96,7 +96,7 @@ def compare(b: Builder, how: str, x: SSAValue, y: SSAValue) -> SSAValue:
 def _rounded_division(b: Builder, op: Any) -> None:
     x, y = b.operands(op)
     sign, down, type = op.name[-2], "floor" in op.name, x.type
-    zero = b.filler("mlir.zero", type)
+    zero = b.op("xor", [y, y], type)
     moves = compare(b, "ne", b.op(f"{sign}rem", [x, y], type), zero)
     if sign == "s":
         cut_short = compare(b, "slt" if down else "sge", b.op("xor", [x, y], type), zero)
@@ -117,7 +117,7 @@ def _index_cast(b: Builder, op: Any) -> None:
 def _broadcast(b: Builder, op: Any) -> None:
     value, type = b.value(op.operands[0]), op.results[0].type
     if not isinstance(value.type, VectorType):
-        value = b.op("insertelement", [b.filler("mlir.undef", type), value, b.integer(0)], type)
+        value = b.op("insertelement", [b.undefined(type), value, b.integer(0)], type)
     elif value.type == type:
         b.values[op.results[0]] = value
         return

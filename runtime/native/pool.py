@@ -137,7 +137,9 @@ def _share(
         _relax(f, turns)
 
 
-def _stage(f: Function, context: Word, kernel: Word, buffers: Word, start: Word, stop: Word) -> None:
+def _stage(
+    f: Function, context: Word, kernel: Word, buffers: Word, start: Word, stop: Word
+) -> None:
     """While another run holds the pool, this one works alone. A holder lost by `fork` is none."""
     pool, process = context[Context.POOL], context[Context.PROCESS]
     with f.when(pool.differs(0) & (stop - start > 1) & (stop <= _HALF)):

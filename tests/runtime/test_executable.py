@@ -9,7 +9,6 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-
 from anchorfuse.errors import Error
 from anchorfuse.runtime.executable import Executable, InputMismatch
 from anchorfuse.runtime.threads import cpu_quotas, default_threads
@@ -140,7 +139,9 @@ def test_a_failed_check_ends_only_that_run(program, image):
     np.testing.assert_array_equal(run(x)[0], program.meaning(x))
 
 
-@pytest.mark.parametrize("hold", [lambda y: y, lambda y: y.T[::2].T[1:], memoryview, np.from_dlpack])
+@pytest.mark.parametrize(
+    "hold", [lambda y: y, lambda y: y.T[::2].T[1:], memoryview, np.from_dlpack]
+)
 def test_no_later_run_changes_a_result(program, image, hold):
     run = Executable(image)
     held = [hold(run(program.sample(seed))[0]) for seed in range(8)]

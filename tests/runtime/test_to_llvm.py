@@ -4,16 +4,15 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from xdsl.context import Context
-from xdsl.dialects import arith, builtin, cf, func, math, scf, vector
-from xdsl.parser import Parser
-from xdsl.printer import Printer
-
 from anchorfuse.errors import Error
 from anchorfuse.lowering import upstream_ops
 from anchorfuse.lowering.target import WIDE_HOST, find_target, host
 from anchorfuse.runtime.codegen import assembly
 from anchorfuse.runtime.executable import Executable
+from xdsl.context import Context
+from xdsl.dialects import arith, builtin, cf, func, math, scf, vector
+from xdsl.parser import Parser
+from xdsl.printer import Printer
 
 F16, F32, F64 = map(np.dtype, ("float16", "float32", "float64"))
 I8, I32, U32, BOOL = map(np.dtype, ("int8", "int32", "uint32", "bool"))
@@ -49,7 +48,10 @@ INTEGERS = {
     "logic": (lambda a, b: (a & b | a << 2) >> 1, lambda a, b: (a & b | a << 2) >> 1),
     "minimum": (lambda a, b: a.apply(arith.MinSIOp, b), np.minimum),
     "absolute": (lambda a, b: a.apply(math.AbsIOp), lambda a, b: abs(a)),
-    "narrow": (lambda a, b: (a * 9).convert(I8).convert(I32), lambda a, b: np.int32(np.int8(a * 9))),
+    "narrow": (
+        lambda a, b: (a * 9).convert(I8).convert(I32),
+        lambda a, b: np.int32(np.int8(a * 9)),
+    ),
     "unsigned": (lambda a, b: a.convert(U32).convert(F64), lambda a, b: a.view(U32).astype(F64)),
 }
 

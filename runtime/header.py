@@ -1,0 +1,126 @@
+"""The C header of a built library. Names from the model appear only inside string literals."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from string import Template
+
+import numpy as np
+
+from .image import Description, Tensor
+from .native.abi import ABI_VERSION, FIRST_FAILURE, MOST_THREADS, Status, dtype_code
+
+_DTYPES = ["bool", "int8", "int16", "int32", "int64", "uint8", "uint16", "uint32", "uint64", "float16", "float32", "float64"]
+_HEADER = Template("""\
+/* Made by Anchorfuse for $cpu on $triple. */
+#ifndef ANCHORFUSE_MODEL_${p}_H
+#define ANCHORFUSE_MODEL_${p}_H
+
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#ifndef ANCHORFUSE_ABI_VERSION
+#define ANCHORFUSE_ABI_VERSION $abi
+
+enum anchorfuse_status {
+$statuses
+};
+
+/* The low byte is the size of an element. A bool holds 0 or 1. */
+enum anchorfuse_dtype {
+$dtypes
+};
+
+/* Dense and row-major. `data` is aligned to its elements; 64 bytes is fastest. */
+typedef struct anchorfuse_tensor {
+  void *data;
+  const int64_t *shape;
+  int64_t rank;
+  int64_t dtype;
+} anchorfuse_tensor;
+#elif ANCHORFUSE_ABI_VERSION != $abi
+#error "this model and another were built for different versions of Anchorfuse's ABI"
+#endif
+
+/* Copy these descriptors and set `data`. Each list ends in an empty entry. */
+$tensors
+
+typedef struct ${p}_pool ${p}_pool;
+typedef struct ${p}_context ${p}_context;
+
+int ${p}_abi_version(void);
+
+/* What a status means. The text is never freed. */
+const char *${p}_status_message(int status);
+
+/* From 1 to $threads threads, the caller's included. Contexts may share a pool, which must
+   outlive them. */
+int ${p}_pool_create(int64_t threads, ${p}_pool **pool);
+void ${p}_pool_destroy(${p}_pool *pool);
+
+/* The memory for one run at a time. With a null pool, a run stays on its caller's thread. */
+int ${p}_context_create(${p}_pool *pool, ${p}_context **context);
+void ${p}_context_destroy(${p}_context *context);
+
+/* No output may overlap another tensor. After a failure the outputs hold nothing of use. */
+int ${p}_run(${p}_context *context,
+    const anchorfuse_tensor *inputs, int64_t input_count,
+    const anchorfuse_tensor *outputs, int64_t output_count);
+
+/* Later runs add each kernel's time to one of ${P}_KERNEL_COUNT counters. Null stops that. */
+void ${p}_profile(${p}_context *context, int64_t *nanoseconds);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif
+""")
+
+
+def header(description: Description, prefix: str) -> str:
+    statuses = [f"ANCHORFUSE_{status.name} = {status.value}" for status in Status]
+    statuses.append(f"ANCHORFUSE_CHECK_FAILED = {FIRST_FAILURE} /* And above: see the message. */")
+    dtypes = [f"ANCHORFUSE_{name.upper()} = {dtype_code(np.dtype(name)):#x}" for name in _DTYPES]
+    tensors = [
+        *_tensors(prefix, "input", description.inputs),
+        *_tensors(prefix, "output", description.outputs),
+        f"#define {prefix.upper()}_KERNEL_COUNT {len(description.kernels)}",
+    ]
+    return _HEADER.substitute(
+        p=prefix,
+        P=prefix.upper(),
+        abi=ABI_VERSION,
+        cpu=description.cpu,
+        triple=description.triple,
+        threads=MOST_THREADS,
+        statuses=",\n".join(f"  {line}" for line in statuses),
+        dtypes=",\n".join(f"  {line}" for line in dtypes),
+        tensors="\n".join(tensors),
+    )
+
+
+def _tensors(prefix: str, side: str, tensors: Sequence[Tensor]) -> list[str]:
+    stem = f"{prefix}_{side}"
+    lines, rows = [f"#define {stem.upper()}_COUNT {len(tensors)}"], []
+    for number, (_, shape, dtype) in enumerate(tensors):
+        place = f"{stem}{number}_shape" if shape else "0"
+        if shape:
+            lines.append(f"static const int64_t {place}[] = {{{', '.join(map(str, shape))}}};")
+        rows.append(f"  {{0, {place}, {len(shape)}, ANCHORFUSE_{dtype.name.upper()}}},")
+    names = "".join(f"{_literal(tensor.name)}, " for tensor in tensors)
+    return [
+        *lines,
+        f"static const char *const {stem}_names[] = {{{names}0}};",
+        *(f"static const anchorfuse_tensor {stem}s[] = {{", *rows, "  {0, 0, 0, 0}};", ""),
+    ]
+
+
+def _literal(text: str) -> str:
+    """Octal escapes end by themselves, and `?` could begin a trigraph."""
+    plain = frozenset(range(0x20, 0x7F)) - frozenset(b'"\\?')
+    data = text.encode(errors="replace")
+    return '"' + "".join(chr(byte) if byte in plain else f"\\{byte:03o}" for byte in data) + '"'

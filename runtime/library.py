@@ -1,0 +1,138 @@
+"""Built libraries: the note in which each describes itself, and loading one into Python."""
+
+from __future__ import annotations
+
+import ctypes
+import itertools
+import json
+import mmap
+import os
+import struct
+import tempfile
+import weakref
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, BinaryIO
+
+from ..errors import Error
+from ..files import reporting
+from ..lowering.target import host
+from . import elf
+from .binding import Runtime
+from .executable import Runnable
+from .image import Description
+from .native.abi import ABI_VERSION
+
+if TYPE_CHECKING:
+    from xdsl.dialects.builtin import ModuleOp
+
+    from ..rewrites.context import Options
+
+NOTE_SECTION = ".anchorfuse"
+_NOTE = struct.Struct("<II")
+"""The ABI's version and the file's checksum. JSON follows."""
+
+_loads = itertools.count(1)
+
+
+def build_library(module: ModuleOp, options: Options, path: str | os.PathLike[str]) -> None:
+    from .builder import build
+
+    build(module, options, Path(path))
+
+
+def note(description: Description, prefix: str) -> bytes:
+    return _NOTE.pack(ABI_VERSION, 0) + json.dumps([prefix, description.to_json()]).encode()
+
+
+def _checksum(file: elf.Elf) -> int:
+    start = file.sections[NOTE_SECTION].offset
+    return file.checksum(leaving_out=range(start, start + _NOTE.size))
+
+
+def seal(data: Any) -> None:
+    """Write a linked library's checksum into its note."""
+    file = elf.Elf(data)
+    _NOTE.pack_into(file.contents(NOTE_SECTION), 0, ABI_VERSION, _checksum(file))
+
+
+def is_library(path: str | os.PathLike[str]) -> bool:
+    if not os.path.isfile(path):
+        return False
+    with reporting("read", Path(path)), open(path, "rb") as file:
+        return file.read(4) == elf.MAGIC[:4]
+
+
+def load_library(path: str | os.PathLike[str], threads: int | None = None) -> Library:
+    with reporting("read", Path(path)), open(path, "rb") as file:
+        return Library(file, str(path), threads)
+
+
+def _read_note(data: Any, name: str) -> tuple[str, Description]:
+    """Nothing is handed to the system's loader until it has passed here."""
+    if data[: len(elf.MAGIC)] != elf.MAGIC:
+        raise Error("this is not a library that Anchorfuse built", name)
+    damaged = Error("the library is damaged or cut short", name, help="build it again")
+    try:
+        file = elf.Elf(data)
+        if NOTE_SECTION not in file.sections:
+            raise Error("this is not a library that Anchorfuse built", name)
+        version, checksum = _NOTE.unpack_from(file.contents(NOTE_SECTION))
+    except (ValueError, struct.error):
+        raise damaged from None
+    if version > ABI_VERSION:
+        message = f"the library has ABI version {version}; this Anchorfuse knows {ABI_VERSION}"
+        raise Error(message, name, help="upgrade Anchorfuse, or build the library again")
+    if file.kind != elf.SHARED_OBJECT:
+        raise Error("this is an object file, which cannot be loaded", name, help="build a .so")
+    if checksum != _checksum(file):
+        raise damaged
+    prefix, description = json.loads(bytes(file.contents(NOTE_SECTION)[_NOTE.size :]))
+    return prefix, Description.from_json(description)
+
+
+class _Loaded:
+    """Opened through a descriptor: by its path, the loader would return an earlier build."""
+
+    def __init__(self, file: BinaryIO, name: str) -> None:
+        self.descriptor = os.dup(file.fileno())
+        # The loader also remembers this name, which must not come round again with the descriptor.
+        spelling = f"{next(_loads):b}".replace("0", "/").replace("1", "./")
+        try:
+            self.symbols = ctypes.CDLL(f"/proc/self/fd/{spelling}{self.descriptor}")
+        except OSError as error:
+            os.close(self.descriptor)
+            raise Error(f"cannot load the library: {str(error).partition(': ')[2]}", name) from None
+        weakref.finalize(self, _unload, self.symbols._handle, self.descriptor).atexit = False
+
+
+def _unload(handle: int, descriptor: int) -> None:
+    ctypes.CDLL(None).dlclose(ctypes.c_void_p(handle))
+    os.close(descriptor)
+
+
+class Library(Runnable):
+    """A built library, called through the functions that its header declares."""
+
+    def __init__(self, file: BinaryIO, name: str, threads: int | None) -> None:
+        size = os.fstat(file.fileno()).st_size
+        data = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) if size else b""
+        prefix, description = _read_note(data, name)
+        description.require_cpu(host().triple, host().features, name)
+        self._name, self._loaded = name, _Loaded(file, name)
+        symbols = self._loaded.symbols
+
+        def address(function: str) -> int:
+            return ctypes.cast(symbols[f"{prefix}_{function}"], ctypes.c_void_p).value or 0
+
+        super().__init__(description, Runtime(address, self._loaded), [], threads)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        data = Path(f"/proc/self/fd/{self._loaded.descriptor}").read_bytes()
+        return _from_bytes, (data, self._name, self._asked_threads)
+
+
+def _from_bytes(data: bytes, name: str, threads: int | None) -> Library:
+    with tempfile.TemporaryFile() as file:
+        file.write(data)
+        file.flush()
+        return Library(file, name, threads)
