@@ -39,7 +39,7 @@ PLUGIN = Plugin(
         Format(
             "onnx",
             _recognises,
-            read=lambda path, contents, _: _load("reader", path).read(path, contents),
+            read=lambda path, contents, _: _load("reader", path).read_bytes(contents, path),
             write=lambda module, path: _load("writer", path).write(module, path),
             tracks_files=True,
             suffixes=(".onnx",),

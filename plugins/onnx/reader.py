@@ -23,21 +23,23 @@ OVERRIDES_SINCE = 4
 """Before this IR version every initialiser had to be listed as an input, and none could be given."""
 
 
-def read(path: Path, contents: bytes) -> ModuleOp:
+def read_bytes(contents: bytes, path: Path | None = None) -> ModuleOp:
+    """External data is found beside `path`."""
+    where = str(path) if path else None
     try:
-        return read_model(parse_model(contents), Storage(path, contents))
+        return _module(parse_model(contents), Storage(path, contents))
     except (DecodeError, UnicodeDecodeError) as error:
         is_pointer = contents.startswith(b"version https://git-lfs")
         help = (
             "it is a Git LFS pointer: fetch the model with `git lfs pull`" if is_pointer else None
         )
-        raise Error(f"this is not a sound ONNX model: {error}", str(path), help=help) from None
+        raise Error(f"this is not a sound ONNX model: {error}", where, help=help) from None
     except Error as error:
-        error.where = error.where or str(path)
+        error.where = error.where or where
         raise
 
 
-def read_model(model: ModelProto, storage: Storage) -> ModuleOp:
+def _module(model: ModelProto, storage: Storage) -> ModuleOp:
     """The module of a parsed model, which is changed on the way."""
     opsets = _opsets(model)
     _require_text(model)

@@ -1,0 +1,220 @@
+"""ONNX Runtime's own ops for fused and quantised layers, which its tools leave in models."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from ....extend import Ints, Legaliser, Value, core, require
+from ....extend import compositions as c
+from .norms import softmax_axes
+from .quantised import centred, dequantise, dynamic_quantise, matmul_integer, quantise, saturated
+from .reductions import gemm, oriented, scaled
+from .table import choice, legalises, op_type
+from .windows import average_pool, conv
+
+contributed = partial(legalises, domain="com.microsoft")
+
+_ACTIVATIONS: dict[str, Callable[..., Value]] = {
+    "": lambda x: x,
+    "Relu": c.relu,
+    "Tanh": core.tanh,
+    "Sigmoid": c.sigmoid,
+    "LeakyRelu": c.leaky_relu,
+    "Clip": c.clip,
+    "HardSigmoid": c.hard_sigmoid,
+}
+
+
+def plus(x: Value, addend: Value | None) -> Value:
+    return x if addend is None else x + addend
+
+
+@contributed("Gelu", "BiasGelu", "FastGelu")
+def gelu(b: Legaliser, x: Value, bias: Value | None = None) -> Value:
+    return c.gelu(plus(x, bias), op_type(b) == "FastGelu")
+
+
+@contributed("QuickGelu")
+def quick_gelu(b: Legaliser, x: Value, *, alpha: float = 1.702) -> Value:
+    return x * c.sigmoid(scaled(x, alpha))
+
+
+@contributed("FusedMatMul", "TransposeMatMul")
+def fused_matmul(
+    b: Legaliser,
+    x: Value,
+    y: Value,
+    *,
+    alpha: float = 1.0,
+    transA: int = 0,
+    transB: int = 0,
+    transBatchA: int = 0,
+    transBatchB: int = 0,
+) -> Value:
+    def arranged(x: Value, swaps: int, batch_is_inside: int) -> Value:
+        x = c.moveaxis(x, 0, -2) if batch_is_inside else x
+        return c.moveaxis(x, -1, -2) if swaps and x.rank > 1 else x
+
+    product = c.matmul(arranged(x, transA, transBatchA), arranged(y, transB, transBatchB))
+    return scaled(product, alpha)
+
+
+@contributed("FusedGemm")
+def fused_gemm(
+    b: Legaliser,
+    *operands: Value,
+    activation: str = "",
+    activation_alpha: float | None = None,
+    activation_beta: float | None = None,
+    alpha: float = 1.0,
+    beta: float = 1.0,
+    transA: int = 0,
+    transB: int = 0,
+) -> Value:
+    y = gemm(b, *operands, alpha=alpha, beta=beta, transA=transA, transB=transB)
+    numbers = {
+        "LeakyRelu": [0.01 if activation_alpha is None else activation_alpha],
+        "HardSigmoid": [
+            0.2 if activation_alpha is None else activation_alpha,
+            0.5 if activation_beta is None else activation_beta,
+        ],
+    }
+    return choice(_ACTIVATIONS, activation, "the activation")(y, *numbers.get(activation, ()))
+
+
+@contributed("FusedConv")
+def fused_conv(
+    b: Legaliser,
+    x: Value,
+    w: Value,
+    bias: Value | None = None,
+    addend: Value | None = None,
+    *,
+    activation: str = "",
+    activation_params: tuple[float, ...] = (),
+    **window: Any,
+) -> Value:
+    y = plus(conv(b, x, w, bias, **window), addend)
+    return choice(_ACTIVATIONS, activation, "the activation")(y, *activation_params)
+
+
+@contributed("MatMulIntegerToFloat")
+def matmul_integer_to_float(
+    b: Legaliser,
+    x: Value,
+    y: Value,
+    x_scale: Value,
+    y_scale: Value,
+    x_zero: Value | None = None,
+    y_zero: Value | None = None,
+    bias: Value | None = None,
+) -> Value:
+    sums = c.cast(matmul_integer(b, x, y, x_zero, y_zero), np.float32)
+    return plus(c.cast(sums * (c.widen(x_scale) * c.widen(y_scale)), x_scale.dtype), bias)
+
+
+@contributed("DynamicQuantizeMatMul")
+def dynamic_quantised_matmul(
+    b: Legaliser, x: Value, y: Value, scale: Value, zero: Any = None, bias: Any = None
+) -> Value:
+    quantised, x_scale, x_zero = dynamic_quantise(b, x)
+    return matmul_integer_to_float(b, quantised, y, x_scale, scale, x_zero, zero, bias)
+
+
+@contributed("QGemm")
+def quantised_gemm(
+    b: Legaliser, *operands: Any, alpha: float = 1.0, transA: int = 0, transB: int = 0
+) -> Value:
+    x, x_scale, x_zero, y, y_scale, y_zero, bias, scale, zero = (*operands, None, None, None)[:9]
+    sums = c.matmul(
+        centred(oriented(x, transA), x_zero, 0), centred(oriented(y, transB), y_zero, 1)
+    )
+    total, factor = c.cast(plus(sums, bias), np.float32), scaled(x_scale * y_scale, alpha)
+    if scale is None:
+        return total * factor
+    return saturated(total * (factor / scale), zero, x.dtype if zero is None else zero.dtype)
+
+
+def _requantised(b: Legaliser, y: Value, like: Value, scale: Value, zero: Any = None) -> Value:
+    return quantise(b, y, scale, b.constant(0, like.dtype) if zero is None else zero)
+
+
+@contributed("QLinearAdd", "QLinearMul")
+def quantised_binary(b: Legaliser, *operands: Value) -> Value:
+    combine = core.add if op_type(b) == "QLinearAdd" else core.mul
+    y = combine(dequantise(b, *operands[:3]), dequantise(b, *operands[3:6]))
+    return _requantised(b, y, operands[0], *operands[6:])
+
+
+def _in_floats(b: Legaliser, operands: tuple[Value, ...], function: Callable[..., Value]) -> Value:
+    return _requantised(b, function(dequantise(b, *operands[:3])), operands[0], *operands[3:])
+
+
+@contributed("QLinearSigmoid")
+def quantised_sigmoid(b: Legaliser, *operands: Value) -> Value:
+    return _in_floats(b, operands, c.sigmoid)
+
+
+@contributed("QLinearLeakyRelu")
+def quantised_leaky_relu(b: Legaliser, *operands: Value, alpha: float = 0.01) -> Value:
+    return _in_floats(b, operands, lambda x: c.leaky_relu(x, alpha))
+
+
+@contributed("QLinearSoftmax")
+def quantised_softmax(b: Legaliser, *operands: Value, axis: int = -1, opset: int) -> Value:
+    return _in_floats(b, operands, lambda x: c.softmax(x, softmax_axes(axis, x, opset)))
+
+
+@contributed("QLinearGlobalAveragePool")
+def quantised_global_pool(b: Legaliser, *operands: Value, channels_last: int = 0) -> Value:
+    return _in_floats(
+        b, operands, lambda x: c.global_pool(x, "avg", channels_last=bool(channels_last))
+    )
+
+
+@contributed("QLinearAveragePool")
+def quantised_pool(b: Legaliser, *operands: Value, channels_last: int = 0, **window: Any) -> Value:
+    usual = {"auto_pad": "NOTSET", "ceil_mode": 0, "count_include_pad": 0}
+    window = dict.fromkeys(["dilations", "pads", "strides"]) | usual | window
+    channels = -1 if channels_last else 1
+
+    def pool(x: Value) -> Value:
+        return c.moveaxis(average_pool(b, c.moveaxis(x, channels, 1), **window), 1, channels)
+
+    return _in_floats(b, operands, pool)
+
+
+@contributed("QLinearConcat")
+def quantised_concat(b: Legaliser, scale: Value, zero: Value, *parts: Value, axis: int) -> Value:
+    reals = (dequantise(b, *parts[i : i + 3]) for i in range(0, len(parts), 3))
+    return c.concat([quantise(b, x, scale, zero) for x in reals], axis)
+
+
+def _unpacked(packed: Value, rows: int, bits: int) -> Value:
+    """The first number is in a byte's lowest bits."""
+    array = c.reshape(packed, (rows, -1))
+    parts = [(array >> shift) & (2**bits - 1) for shift in range(0, 8, bits)]
+    return c.reshape(c.stack(parts, -1), (rows, -1))
+
+
+@contributed("MatMulNBits", ignores=("accuracy_level",), limit="the weight is widened to floats")
+def matmul_n_bits(
+    b: Legaliser, x: Value, *operands: Any, K: int, N: int, bits: int = 4, block_size: int
+) -> Value:
+    packed, scales, zeros, groups, bias = (*operands, None, None, None)[:5]
+    require(groups is None, "g_idx is not supported")
+    require(bits in (2, 4, 8), f"weights of {bits} bits are not supported")
+    scales = c.reshape(c.widen(scales), (N, -1, 1))
+    blocks: Ints = (N, scales.shape[1], block_size)
+    if zeros is None:
+        zeros = b.constant(2 ** (bits - 1), np.float32)
+    else:
+        zeros = _unpacked(zeros, N, bits) if zeros.dtype == np.uint8 else c.reshape(zeros, (N, -1))
+        zeros = c.unsqueeze(c.cast(c.slice_axis(zeros, 1, 0, blocks[1]), np.float32), -1)
+    steps = c.cast(c.reshape(_unpacked(packed, N, bits), blocks), np.float32) - zeros
+    weight = c.slice_axis(c.reshape(steps * scales, (N, -1)), 1, 0, K)
+    return plus(c.matmul(x, c.cast(c.transpose(weight), x.dtype)), bias)

@@ -99,8 +99,8 @@ def gemm(
     *,
     alpha: float,
     beta: float,
-    transA: int,  # noqa: N803
-    transB: int,  # noqa: N803
+    transA: int,
+    transB: int,
 ) -> Value:
     product = scaled(matmul(b, oriented(x, transA), oriented(y, transB)), alpha)
     if addend is None or beta == 0:

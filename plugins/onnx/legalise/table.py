@@ -7,6 +7,7 @@ A legalisation takes the op's inputs by position and its attributes by keyword. 
 from __future__ import annotations
 
 
+import inspect
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeVar
 
@@ -59,7 +60,7 @@ def _adapted(
 ) -> Callable[..., Any]:
     def legalise(b: Legaliser, *operands: Any, **attrs: Any) -> Any:
         defaults = op_class(op_type, domain).ATTRS if (domain, op_type) in versions() else {}
-        taken = _keywords(function)
+        taken = _keywords(function, attrs)
         for key, value in attrs.items():
             if key not in taken and key not in ignores and value != defaults.get(key):
                 raise Error(f"the attribute {key} = {value!r} is not supported")
@@ -81,8 +82,10 @@ def _adapted(
     return legalise
 
 
-def _keywords(function: Callable[..., Any]) -> Sequence[str]:
+def _keywords(function: Callable[..., Any], given: Mapping[str, Any]) -> Sequence[str]:
     code = function.__code__
+    if code.co_flags & inspect.CO_VARKEYWORDS:
+        return list(given)
     return code.co_varnames[code.co_argcount : code.co_argcount + code.co_kwonlyargcount]
 
 
