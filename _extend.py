@@ -5,9 +5,10 @@ from .dialects.core import ops as core_ops
 from .dialects.core.builder import Builder, Value
 from .dialects.core.op import CoreOp, core_op, require
 from .dialects.core.ops import ConstantOp
+from .dialects.core.sampling import Draw
 from .dialects.declared import REQUIRED, DeclaredOp, attrs_of, declare, decode, encode
 from .dialects.locations import error_at, fuse_locations, location_of, spans_of
-from .dialects.operand import Arg, Attr, term
+from .dialects.operand import Arg, term
 from .dialects.program import build_program
 from .dialects.shapes import (
     DTYPES,
@@ -27,6 +28,27 @@ from .dialects.shapes import (
 from .dialects.weights import Weight, WeightAttr
 from .rewrites.context import CompileContext
 from .rewrites.fusion import FusionRule, Merge, fusion_rule
+from .rewrites.language import (
+    Attr,
+    Attrs,
+    Check,
+    Const,
+    Many,
+    Maybe,
+    Meaning,
+    Rewrite,
+    Rule,
+    RuleSet,
+    Tensor,
+    apply_rules,
+    check,
+    computed,
+    give_meaning,
+    op,
+    rewrite,
+    rule,
+    shared,
+)
 from .rewrites.legalise import compositions
 from .rewrites.legalise.driver import Legalisations, Legaliser, Lowered
 
@@ -37,28 +59,42 @@ __all__ = [
     "Arg",
     "Array",
     "Attr",
+    "Attrs",
     "Builder",
+    "Check",
     "CompileContext",
+    "Const",
     "ConstantOp",
     "CoreOp",
     "DType",
     "DeclaredOp",
     "Dim",
+    "Draw",
     "FusionRule",
     "Ints",
     "Legalisations",
     "Legaliser",
     "Lowered",
+    "Many",
+    "Maybe",
+    "Meaning",
     "Merge",
+    "Rewrite",
+    "Rule",
+    "RuleSet",
     "Scalar",
     "Shape",
     "Spec",
+    "Tensor",
     "Value",
     "Weight",
     "WeightAttr",
+    "apply_rules",
     "attrs_of",
     "build_program",
+    "check",
     "compositions",
+    "computed",
     "core",
     "core_op",
     "core_ops",
@@ -70,9 +106,14 @@ __all__ = [
     "error_at",
     "fuse_locations",
     "fusion_rule",
+    "give_meaning",
     "location_of",
+    "op",
     "program",
     "require",
+    "rewrite",
+    "rule",
+    "shared",
     "spans_of",
     "spec_of",
     "term",

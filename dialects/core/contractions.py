@@ -3,6 +3,7 @@
 Images are channels-last, `[batch, *space, channels]`, and weights are
 `[*window, channels in / groups, channels out]`. Other layouts are transposes around these ops.
 Products of 8-bit and 16-bit integers are summed in int32, which is then the result's dtype.
+The operands have one dtype, or else are uint8 and int8, as dot-product instructions take them.
 """
 
 from __future__ import annotations
@@ -15,6 +16,7 @@ from ..shapes import Array, DType, Ints, Shape, Spec
 from .movement import PadOp
 from .op import CoreOp, core_op, require
 from .reductions import COMBINERS, accumulator, identity, require_kind
+from .sampling import Draw
 
 
 def _sum_dtype(dtype: DType) -> DType:
@@ -22,7 +24,8 @@ def _sum_dtype(dtype: DType) -> DType:
 
 
 def _product_dtype(a: Spec, b: Spec) -> DType:
-    require(a.dtype == b.dtype, f"cannot multiply {a.dtype} by {b.dtype}")
+    is_mixed = (a.dtype, b.dtype) == (np.uint8, np.int8)
+    require(a.dtype == b.dtype or is_mixed, f"cannot multiply {a.dtype} by {b.dtype}")
     require(a.dtype.kind != "b", "cannot multiply bools")
     return _sum_dtype(a.dtype)
 
@@ -51,6 +54,14 @@ class MatmulOp(CoreOp):
     @staticmethod
     def evaluate(a: Array, b: Array) -> Array:
         return _product(a, b).astype(_sum_dtype(a.dtype), copy=False)
+
+    @staticmethod
+    def sample(draw: Draw) -> None:
+        if 1 in draw.operands and (b := draw.operands[1]).rank >= 2:
+            draw.tensor(0, shape=(*b.shape[:-2], draw.size(), b.shape[-2]), dtype=b.dtype)
+        a = draw.tensor(0, kinds="iuf", least=2)
+        batch = a.shape[:-2] if draw.chance(0.25) else ()
+        draw.tensor(1, shape=(*batch, *a.shape[-1:], draw.size()), dtype=a.dtype)
 
 
 def _require_window(x: Spec, window: Ints, strides: Ints, dilations: Ints, *pads: Ints) -> None:
@@ -96,6 +107,25 @@ def _grouped_product(x: Array, w: Array, groups: int) -> Array:
     return _product(rows, columns).transpose(1, 0, 2).reshape(*x.shape[:-1], width)
 
 
+def _sample_window(draw: Draw, pads: Ints) -> Ints:
+    space = draw.tensor(0, kinds="iuf", least=3).shape[1:-1]
+    for name in ("strides", "dilations"):
+        draw.attr(name, draw.ints(len(space), [1, 1, 2]))
+    is_padded = draw.chance(0.6)
+    for name in ("low", "high"):
+        draw.attr(name, draw.ints(len(space), pads if is_padded else [0]))
+    return draw.again("window", lambda: tuple(draw.random.randint(1, min(n, 3)) for n in space))
+
+
+def _sample_weight(draw: Draw, window: Ints) -> None:
+    x = draw.tensor(0)
+    channels = x.shape[-1] if x.shape else 1
+    divisors = [n for n in range(1, channels + 1) if channels % n == 0]
+    groups = draw.attr("groups", draw.choice([1, *divisors]))
+    width = channels if draw.chance(0.3) else groups * draw.size()
+    draw.tensor(1, shape=(*window, channels // groups, width), dtype=x.dtype)
+
+
 def _require_channels(x: Spec, w: Spec, groups: int) -> None:
     require(w.rank == x.rank >= 3, f"the weight {w} does not suit the data {x}")
     require(
@@ -137,6 +167,10 @@ class ConvOp(CoreOp):
         taps = _taps(padded, space, w.shape[:-2], strides, dilations)
         total = sum(_grouped_product(met, w[tap], groups) for tap, met in taps)
         return np.asarray(total).astype(_sum_dtype(x.dtype), copy=False)
+
+    @staticmethod
+    def sample(draw: Draw) -> None:
+        _sample_weight(draw, _sample_window(draw, [0, 1, 2]))
 
 
 def _spread(space: Shape, window: Ints, strides: Ints, dilations: Ints) -> Shape:
@@ -185,6 +219,10 @@ class ConvTransposeOp(CoreOp):
         kept = zip(low, high, padded.shape[1:-1], strict=True)
         return padded[:, *(slice(max(a, 0), n - max(b, 0)) for a, b, n in kept)].astype(dtype)
 
+    @staticmethod
+    def sample(draw: Draw) -> None:
+        _sample_weight(draw, _sample_window(draw, [0, 1, -1]))
+
 
 @core_op
 class PoolOp(CoreOp):
@@ -211,3 +249,8 @@ class PoolOp(CoreOp):
         for _, met in _taps(padded, space, window, strides, dilations):
             COMBINERS[kind](total, met, out=total)
         return total.astype(x.dtype)
+
+    @staticmethod
+    def sample(draw: Draw) -> None:
+        draw.attr("window", _sample_window(draw, [0, 1, 2]))
+        draw.attr("kind", draw.choice(["add", "add", "max", "max", "min", "mul"]))

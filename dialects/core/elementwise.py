@@ -14,8 +14,9 @@ from xdsl.irdl import traits_def
 from xdsl.traits import Commutative, Pure
 
 from ...errors import Error
-from ..shapes import Array, DType, Spec
+from ..shapes import DTYPES, Array, DType, Spec
 from .op import CoreOp, core_op, require
+from .sampling import Draw
 
 FLOATS, INTEGERS, NUMBERS, BITS, ALL = "f", "iu", "iuf", "biu", "biuf"
 _KIND_NAMES = {
@@ -59,6 +60,11 @@ def _elementwise(
             xs[0].dtype if gives is None else gives, copy=False
         )
 
+    def sample(draw: Draw) -> None:
+        first = next(iter(draw.operands.values()), None) or draw.tensor(0, kinds=kinds)
+        for index in range(arity):
+            draw.tensor(index, shape=first.shape, dtype=first.dtype)
+
     body = {
         "name": f"core.{name}",
         "__doc__": doc,
@@ -67,6 +73,7 @@ def _elementwise(
         "ARITY": arity,
         "infer": staticmethod(infer),
         "evaluate": staticmethod(evaluate),
+        "sample": staticmethod(sample),
         "traits": traits_def(Pure(), Commutative()) if commutes else traits_def(Pure()),
     }
     cls = type(ElementwiseOp)(f"{name.title()}Op", (ElementwiseOp,), body)
@@ -144,6 +151,14 @@ class SelectOp(ElementwiseOp):
     def evaluate(condition: Array, a: Array, b: Array) -> Array:
         return np.where(condition, a, b)
 
+    @staticmethod
+    def sample(draw: Draw) -> None:
+        like = next(iter(draw.operands.values()), None)
+        chosen = draw.operands.get(2) or draw.tensor(1, shape=None if like is None else like.shape)
+        draw.tensor(0, shape=chosen.shape, dtype=BOOL)
+        for index in (1, 2):
+            draw.tensor(index, shape=chosen.shape, dtype=chosen.dtype)
+
 
 @core_op
 class CastOp(ElementwiseOp):
@@ -169,6 +184,11 @@ class CastOp(ElementwiseOp):
         inside = np.where(too_large, 0, np.maximum(wide, float(limits.min))).astype(through)
         return np.where(too_large, through.type(limits.max), inside).astype(dtype)
 
+    @staticmethod
+    def sample(draw: Draw) -> None:
+        draw.tensor(0)
+        draw.attr("dtype", draw.any_dtype())
+
 
 @core_op
 class BitcastOp(ElementwiseOp):
@@ -186,6 +206,11 @@ class BitcastOp(ElementwiseOp):
     @staticmethod
     def evaluate(x: Array, *, dtype: DType) -> Array:
         return x.view(dtype)
+
+    @staticmethod
+    def sample(draw: Draw) -> None:
+        width = draw.tensor(0, kinds=NUMBERS).dtype.itemsize
+        draw.attr("dtype", draw.choice([each for each in DTYPES if each.itemsize == width]))
 
 
 @core_op
@@ -206,3 +231,8 @@ class CheckIndexOp(ElementwiseOp):
         if np.any((x < 0) | (x >= size)):
             raise Error(f"an index is out of range for an axis of size {size}")
         return x
+
+    @staticmethod
+    def sample(draw: Draw) -> None:
+        draw.tensor(0, kinds=INTEGERS)
+        draw.attr("size", draw.choice([3, 100]))

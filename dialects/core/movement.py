@@ -8,6 +8,7 @@ import numpy as np
 
 from ..shapes import Array, Ints, Scalar, Shape, Spec
 from .op import CoreOp, core_op, require
+from .sampling import Draw
 
 
 def require_axis(axis: int, x: Spec) -> None:
@@ -38,6 +39,21 @@ class BroadcastOp(CoreOp):
         new_axes = tuple(axis for axis in range(len(shape)) if axis not in axes)
         return np.broadcast_to(np.expand_dims(x, new_axes), shape)
 
+    @staticmethod
+    def sample(draw: Draw) -> None:
+        if "shape" not in draw.attrs and 0 not in draw.operands:
+            draw.attr("shape", draw.shape())
+        if "shape" in draw.attrs:
+            shape = draw.attrs["shape"]
+            axes = draw.attr("axes", draw.axes(len(shape)))
+            draw.tensor(0, shape=tuple(1 if draw.chance(0.2) else shape[axis] for axis in axes))
+            return
+        x = draw.tensor(0)
+        rank = x.rank + draw.choice([0, 1, 1, 2])
+        axes = draw.attr("axes", tuple(sorted(draw.random.sample(range(rank), x.rank))))
+        kept = {axis: n for axis, n in zip(axes, x.shape, strict=True) if n != 1}
+        draw.attr("shape", tuple(kept.get(axis) or draw.size() for axis in range(rank)))
+
 
 @core_op
 class ReshapeOp(CoreOp):
@@ -55,6 +71,17 @@ class ReshapeOp(CoreOp):
     def evaluate(x: Array, *, shape: Shape) -> Array:
         return x.reshape(shape)
 
+    @staticmethod
+    def sample(draw: Draw) -> None:
+        sizes = list(draw.tensor(0, shape=draw.attrs.get("shape")).shape)
+        for _ in range(draw.choice([0, 1, 1, 2, 3])):
+            at = draw.random.randint(0, len(sizes))
+            n = math.prod(run := sizes[at : at + draw.choice([0, 1, 2])])
+            factor = draw.choice([k for k in range(1, n + 1) if n % k == 0] or [1])
+            pieces = [factor, n // factor] if run and draw.chance(0.5) else [n]
+            sizes[at : at + len(run)] = [] if run == [1] else pieces
+        draw.attr("shape", tuple(sizes))
+
 
 @core_op
 class TransposeOp(CoreOp):
@@ -71,6 +98,12 @@ class TransposeOp(CoreOp):
     @staticmethod
     def evaluate(x: Array, *, perm: Ints) -> Array:
         return np.transpose(x, perm)
+
+    @staticmethod
+    def sample(draw: Draw) -> None:
+        given = draw.attrs.get("perm")
+        rank = draw.tensor(0, least=len(given or ())).rank
+        draw.attr("perm", tuple(draw.random.sample(range(rank), rank)))
 
 
 @core_op
@@ -95,6 +128,15 @@ class SliceOp(CoreOp):
         onward = x[tuple(slice(a, None, step) for a, step in zip(starts, steps, strict=True))]
         return onward[tuple(slice(size) for size in shape)]
 
+    @staticmethod
+    def sample(draw: Draw) -> None:
+        x = draw.tensor(0)
+        steps = draw.attr("steps", draw.ints(x.rank, [1, 1, 2, -1]))
+        begins = tuple(draw.random.randrange(n) if n and draw.chance(0.6) else 0 for n in x.shape)
+        axes = zip(x.shape, draw.attr("starts", begins), steps, strict=True)
+        room = [len(range(n)[start::step]) for n, start, step in axes]
+        draw.attr("shape", tuple(draw.choice([n, draw.random.randint(min(n, 1), n)]) for n in room))
+
 
 @core_op
 class PadOp(CoreOp):
@@ -116,6 +158,14 @@ class PadOp(CoreOp):
         padded = np.full(tuple(map(sum, zip(low, x.shape, high, strict=True))), value, x.dtype)
         padded[tuple(slice(a, a + n) for a, n in zip(low, x.shape, strict=True))] = x
         return padded
+
+    @staticmethod
+    def sample(draw: Draw) -> None:
+        x = draw.tensor(0)
+        padded = range(x.rank)[1:-1] if draw.chance(0.4) else draw.axes(x.rank)
+        for side in ("low", "high"):
+            draw.attr(side, tuple(draw.choice([0, 1, 2]) * (a in padded) for a in range(x.rank)))
+        draw.attr("value", draw.choice([0, 0, 0, 1, -math.inf if x.dtype.kind == "f" else 0]))
 
 
 @core_op
@@ -139,6 +189,18 @@ class ConcatOp(CoreOp):
     def evaluate(*xs: Array, axis: int) -> Array:
         return np.concatenate(xs, axis)
 
+    @staticmethod
+    def sample(draw: Draw) -> None:
+        known = list(draw.operands.values()) or [draw.tensor(0, least=1)]
+        first = known[0]
+        differing = [
+            a for x in known for a, n in enumerate(x.shape) if first.shape[a : a + 1] != (n,)
+        ]
+        axis = draw.attr("axis", differing[0] if differing else draw.axis(first.rank))
+        for index in range(draw.arity or 2):
+            shape = (*first.shape[:axis], draw.size(), *first.shape[axis + 1 :])
+            draw.tensor(index, shape=shape, dtype=first.dtype)
+
 
 @core_op
 class GatherOp(CoreOp):
@@ -156,3 +218,8 @@ class GatherOp(CoreOp):
     @staticmethod
     def evaluate(x: Array, indices: Array, *, axis: int) -> Array:
         return np.take(x, indices, axis, mode="clip")
+
+    @staticmethod
+    def sample(draw: Draw) -> None:
+        draw.attr("axis", draw.axis(draw.tensor(0, least=1).rank))
+        draw.tensor(1, shape=tuple(draw.size() for _ in range(draw.choice([0, 1, 2]))), kinds="i")

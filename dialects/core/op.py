@@ -16,6 +16,7 @@ from xdsl.utils.exceptions import VerifyException
 from ...errors import Error
 from ..declared import REQUIRED, DeclaredOp, define
 from ..shapes import Array, Spec, spec_of, type_of
+from .sampling import Draw
 
 
 class CoreOp(DeclaredOp):
@@ -23,6 +24,7 @@ class CoreOp(DeclaredOp):
 
     `infer` takes the operands' `Spec`s and returns the result's, or raises `Error`; `evaluate`
     does the same on arrays. The keyword-only parameters of `infer` are the op's attributes.
+    `sample` draws operands and attributes that are likely to be legal: by default, tensors alike.
     """
 
     traits = traits_def(Pure())
@@ -34,6 +36,12 @@ class CoreOp(DeclaredOp):
     @staticmethod
     def evaluate(*operands: Any, **attrs: Any) -> Array:
         raise NotImplementedError
+
+    @staticmethod
+    def sample(draw: Draw) -> None:
+        first = draw.tensor(0)
+        for index in range(1, draw.arity):
+            draw.tensor(index, shape=first.shape, dtype=first.dtype)
 
     @classmethod
     def of(

@@ -9,6 +9,7 @@ import numpy as np
 from ..shapes import Array, DType, Ints, Scalar, Spec
 from .movement import require_axis
 from .op import CoreOp, core_op, require
+from .sampling import Draw
 
 COMBINERS: dict[str, np.ufunc] = {
     "add": np.add,
@@ -56,6 +57,11 @@ class ReduceOp(CoreOp):
         start = identity(kind, x.dtype)
         return COMBINERS[kind].reduce(x, axes, accumulator(x.dtype), initial=start).astype(x.dtype)
 
+    @staticmethod
+    def sample(draw: Draw) -> None:
+        draw.attr("axes", draw.axes(draw.tensor(0).rank))
+        draw.attr("kind", draw.choice(list(COMBINERS)))
+
 
 @core_op
 class ScanOp(CoreOp):
@@ -72,6 +78,11 @@ class ScanOp(CoreOp):
     @staticmethod
     def evaluate(x: Array, *, kind: str, axis: int) -> Array:
         return COMBINERS[kind].accumulate(x, axis, accumulator(x.dtype)).astype(x.dtype)
+
+    @staticmethod
+    def sample(draw: Draw) -> None:
+        draw.attr("axis", draw.axis(draw.tensor(0, least=1).rank))
+        draw.attr("kind", draw.choice(list(COMBINERS)))
 
 
 @core_op
@@ -91,6 +102,11 @@ class ArgsortOp(CoreOp):
             return np.argsort(x, axis, kind="stable").astype(np.int64)
         backwards = np.argsort(np.flip(x, axis), axis, kind="stable")
         return (x.shape[axis] - 1 - np.flip(backwards, axis)).astype(np.int64)
+
+    @staticmethod
+    def sample(draw: Draw) -> None:
+        draw.attr("axis", draw.axis(draw.tensor(0, least=1).rank))
+        draw.attr("descending", draw.chance(0.5))
 
 
 @core_op
@@ -122,3 +138,10 @@ class ScatterOp(CoreOp):
         else:
             COMBINERS[kind].at(result, rows, updates)
         return result
+
+    @staticmethod
+    def sample(draw: Draw) -> None:
+        x = draw.tensor(0, least=1)
+        indices = draw.tensor(1, shape=(draw.size(),), kinds="i")
+        draw.tensor(2, shape=indices.shape + x.shape[1:], dtype=x.dtype)
+        draw.attr("kind", draw.choice(["set", *COMBINERS]))

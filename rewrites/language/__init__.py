@@ -1,9 +1,9 @@
 """The rule language: typed Python that becomes data, which is matched, explained and checked."""
 
+from .definition import Rewrite, Rule, RuleSet, rewrite, rule, rules_in
 from .driver import apply_rules
 from .meanings import Meaning, give_meaning
 from .printing import list_rules
-from .definition import Rewrite, Rule, RuleSet, rewrite, rule, rules_in
 from .terms import Attr, Attrs, Check, Const, Many, Maybe, Tensor, check, computed, op, shared
 from .trace import made_by
 

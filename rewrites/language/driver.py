@@ -23,12 +23,12 @@ from ..context import CompileContext
 from . import trace
 from .bindings import Bindings, Unknown
 from .cycles import Runaway
+from .definition import Rule, blame
 from .edits import Order, erase
 from .instantiate import Instance
 from .matcher import Matcher
 from .meanings import attributes_of, is_constant
 from .printing import show_op
-from .definition import Rule, blame
 from .terms import Call, Result
 
 FOLDING = "fold_constants"

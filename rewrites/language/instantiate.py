@@ -16,8 +16,8 @@ from ...dialects.declared import DeclaredOp, encode
 from ...dialects.shapes import OPEN, Spec, element_type, type_of
 from ...errors import Error
 from .bindings import Bindings, Unknown
-from .meanings import contents, defaults_of, describe, is_absent, meaning_of, spec_or_type
 from .definition import Rule
+from .meanings import contents, defaults_of, describe, is_absent, meaning_of, spec_or_type
 from .terms import Attr, Call, Many, Otherwise, Result, Tensor
 
 

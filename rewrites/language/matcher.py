@@ -12,6 +12,7 @@ from xdsl.ir import Operation, OpResult, SSAValue
 from ...dialects.core.folding import compact
 from ...dialects.declared import REQUIRED
 from .bindings import Bindings, Unknown
+from .definition import Rule, blame
 from .meanings import (
     attributes_of,
     contents,
@@ -22,7 +23,6 @@ from .meanings import (
     same,
 )
 from .printing import show, show_op
-from .definition import Rule, blame
 from .terms import AttrVariable, Call, Many, Result, Tensor, Variable, placeholders
 
 Bound = dict[Any, Any]

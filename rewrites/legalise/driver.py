@@ -6,7 +6,7 @@ matter. Afterwards only `core`, `scf` and `func` ops remain, and tuples are flat
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeAlias, TypeVar, cast
@@ -198,6 +198,14 @@ def legalise_function(function: func.FuncOp, table: Mapping[str, Callable[..., L
     remove_dead_ops(function)
 
 
+def table_for(ctx: CompileContext, dialects: Iterable[str]) -> dict[str, Callable[..., Lowered]]:
+    table: dict[str, Callable[..., Lowered]] = {}
+    for plugin in ctx.plugins:
+        for dialect in sorted(plugin.legalisations.keys() & dialects):
+            table |= plugin.legalisations[dialect]().functions
+    return table
+
+
 @dataclass(frozen=True)
 class LegalisePass(ModulePass):
     """Afterwards no op of an input dialect remains; if one must, fail and say why."""
@@ -205,10 +213,6 @@ class LegalisePass(ModulePass):
     name = "legalise"
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
-        used = {inner.dialect_name() for inner in op.walk()}
-        table: dict[str, Callable[..., Lowered]] = {}
-        for plugin in CompileContext.of(ctx).plugins:
-            for dialect in used & plugin.legalisations.keys():
-                table |= plugin.legalisations[dialect]().functions
+        table = table_for(CompileContext.of(ctx), {inner.dialect_name() for inner in op.walk()})
         for function in functions(op):
             legalise_function(function, table)

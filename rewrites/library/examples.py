@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
+from ...dialects.core.sampling import Draw
 from ...dialects.shapes import Spec
-
-if TYPE_CHECKING:
-    from ...dialects.core.sampling import Draw
 
 
 def neighbouring_slices(draw: Draw) -> dict[str, Any]:

@@ -1,0 +1,268 @@
+"""Draw programs for a rule, rewrite them with the real driver, and compare the two sides."""
+
+from __future__ import annotations
+
+import copy
+import textwrap
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal, cast
+
+import numpy as np
+from xdsl.dialects.builtin import ModuleOp
+from xdsl.parser import Parser
+from xdsl.utils.exceptions import DiagnosticException
+
+from ...dialects.core import ops
+from ...dialects.core.sampling import Draw
+from ...dialects.shapes import Array, DType, Spec
+from ...errors import Error
+from ..context import CompileContext, Options
+from ..language import Rule, apply_rules
+from ..language.definition import blame
+from ..language.matcher import Matcher
+from ..language.meanings import describe
+from ..language.printing import show
+from .programs import Program
+from .running import Evaluate, Runnable, agree
+
+RANKS = (0, 1, 2, 3, 4)
+QUOTA = 12
+"""Cases for each rank: mere rejection would leave almost only low ranks."""
+
+_TRIES_PER_CASE = 12
+_SHRINKING_TRIES = 300
+_SUMS = (ops.MatmulOp, ops.ConvOp, ops.ConvTransposeOp, ops.PoolOp, ops.ReduceOp, ops.ScanOp)
+
+
+@dataclass(frozen=True)
+class Outcome:
+    rule: Rule
+    verdict: Literal["ok", "wrong", "unchecked"]
+    cases: int
+    detail: str = ""
+
+    def __str__(self) -> str:
+        if self.verdict == "ok":
+            return f"ok         {self.rule.name} ({self.cases} cases)"
+        heading = f"{self.verdict.upper():10} {self.rule.name} ({self.rule.origin})"
+        return f"{heading}\n{textwrap.indent(self.detail, '  ')}"
+
+
+@dataclass(frozen=True)
+class Report:
+    outcomes: tuple[Outcome, ...]
+
+    @property
+    def ok(self) -> bool:
+        return all(outcome.verdict == "ok" for outcome in self.outcomes)
+
+    def __str__(self) -> str:
+        counts = Counter(outcome.verdict for outcome in self.outcomes)
+        ordered = sorted(self.outcomes, key=lambda outcome: outcome.verdict != "ok")
+        total = f"{counts['ok']} ok, {counts['wrong']} wrong, {counts['unchecked']} unchecked"
+        return "\n".join([*map(str, ordered), total])
+
+
+@dataclass(frozen=True)
+class _Counterexample:
+    size: int
+    text: str
+
+
+class _Skipped(Exception):
+    """The draw does not exercise the rule."""
+
+
+def check_rules(
+    ctx: CompileContext,
+    rules: Iterable[Rule],
+    *,
+    evaluate: Evaluate | None = None,
+    quota: int = QUOTA,
+) -> Report:
+    """`evaluate` runs legalised programs, and is needed if they have control flow."""
+    return Report(tuple(check_rule(ctx, rule, evaluate=evaluate, quota=quota) for rule in rules))
+
+
+def check_rule(
+    ctx: CompileContext, rule: Rule, *, evaluate: Evaluate | None = None, quota: int = QUOTA
+) -> Outcome:
+    return _Checker(ctx, rule, evaluate).run(quota)
+
+
+class _Checker:
+    def __init__(self, ctx: CompileContext, rule: Rule, evaluate: Evaluate | None) -> None:
+        self.ctx = copy.copy(ctx)
+        self.ctx.options, self.ctx.hits = Options(), {}
+        self.rule, self.evaluate = rule, evaluate
+        self.exact = rule.floats == "exact"
+        self.skips: Counter[str] = Counter()
+
+    def run(self, quota: int) -> Outcome:
+        cases = 0
+        # float32 is the second choice of a reassociating rule that never fires on float64.
+        for floats in (None,) if self.exact else (np.dtype("f8"), np.dtype("f4")):
+            for rank in RANKS:
+                wanted = cases + quota
+                for draw in self._draws(quota * _TRIES_PER_CASE, rank, (4, 3, 4, 6), floats):
+                    try:
+                        found = self._try(draw)
+                    except _Skipped as skipped:
+                        self.skips[str(skipped)] += 1
+                        continue
+                    cases += 1
+                    if found is not None:
+                        return Outcome(self.rule, "wrong", cases, self._smallest(found, floats))
+                    if cases == wanted:
+                        break
+            if cases:
+                return Outcome(self.rule, "ok", cases)
+        reason = self.skips.most_common(1)[0][0]
+        advice = "help: give it @rule(examples=...), or give its ops a `sample` and a meaning"
+        return Outcome(self.rule, "unchecked", 0, f"no draw exercised it: {reason}\n{advice}")
+
+    def _draws(
+        self, count: int, rank: int, limits: Sequence[int], floats: DType | None
+    ) -> Iterator[Draw]:
+        for index in range(count):
+            limit = limits[index % len(limits)]
+            yield Draw(f"{rank} {limit} {index}", rank=rank, limit=limit, floats=floats)
+
+    def _smallest(self, found: _Counterexample, floats: DType | None) -> str:
+        for rank in RANKS:
+            for draw in self._draws(_SHRINKING_TRIES // len(RANKS), rank, (1, 2, 2, 3), floats):
+                try:
+                    found = self._try(draw, smaller_than=found.size) or found
+                except _Skipped:
+                    continue
+        return found.text
+
+    def _program(self, draw: Draw) -> ModuleOp:
+        example: Any = self.rule.examples
+        try:
+            if isinstance(example, list | tuple):
+                example = draw.choice(cast("Sequence[Any]", example))
+            example = example(draw) if callable(example) else example
+            if isinstance(example, str):
+                return Parser(self.ctx, example).parse_module()
+        except Exception as error:  # noqa: BLE001
+            raise blame(error, self.rule.origin, f"the examples of {self.rule.name}") from None
+        if isinstance(example, ModuleOp):
+            return example
+        given: Mapping[str, Any] = example or {}
+        whole = self.exact and any(self._has_sums(call.op) for call in self.rule.calls)
+
+        def values(spec: Spec) -> Array:
+            return draw.array(spec, special=draw.chance(0.2), whole=whole)
+
+        try:
+            return Program(self.ctx, self.rule, draw, given, values).build()
+        except Exception as error:  # noqa: BLE001
+            # A draw is only likely to be legal, and an op or its legalisation may refuse it anyhow.
+            raise _Skipped(error.message if isinstance(error, Error) else repr(error)) from None
+
+    @staticmethod
+    def _has_sums(op: type[Any] | None) -> bool:
+        return op is not None and issubclass(op, _SUMS)
+
+    def _require_match(self, module: ModuleOp) -> None:
+        matcher = Matcher(self.rule, explains=len(self.skips) < 20)
+        root = self.rule.roots[0]
+        candidates = (op for op in module.walk() if op.name == root.name)
+        if not any(next(matcher.matches(root, op), None) for op in candidates):
+            raise _Skipped(matcher.miss.reason if matcher.miss else "it does not match")
+
+    def _try(self, draw: Draw, smaller_than: float = np.inf) -> _Counterexample | None:
+        before = self._program(draw)
+        values = [x for op in before.walk() for x in (*op.operands, *op.results)]
+        size = sum(s.size + s.rank for s in map(describe, values) if isinstance(s, Spec))
+        if size >= smaller_than:
+            return None
+        try:
+            self._require_match(before)
+            original = self._runnable(before)
+            if not apply_rules(self.ctx, after := before.clone(), [self.rule]):
+                raise _Skipped("it matches, but its result cannot be placed")
+            after.verify()
+            rewritten = Runnable(self.ctx, after, self.evaluate)
+        except (Error, DiagnosticException) as error:
+            problem = error.message if isinstance(error, Error) else str(error).strip()
+            return _Counterexample(size, f"// {problem.splitlines()[0]}\n{_text(before)}")
+        trial = _Trial(original, rewritten, self.exact)
+        if (inputs := trial.search(draw)) is None:
+            return None
+        notes = textwrap.indent(f"{trial.describe(inputs)}\nrewritten:\n{_text(after)}", "// ")
+        return _Counterexample(size, f"{_text(before)}\n{notes}")
+
+    def _runnable(self, module: ModuleOp) -> Runnable:
+        try:
+            return Runnable(self.ctx, module, self.evaluate)
+        except Error as error:
+            raise _Skipped(error.message) from None
+
+
+class _Trial:
+    """One program before and after the rewrite."""
+
+    def __init__(self, before: Runnable, after: Runnable, exact: bool) -> None:
+        self.before, self.after, self.exact = before, after, exact
+        self.sums = any(isinstance(op, _SUMS) for op in before.block.walk())
+
+    def difference(self, inputs: Sequence[Array]) -> str | None:
+        try:
+            expected = self.before(inputs)
+        except Error as error:
+            raise _Skipped(error.message) from None
+        try:
+            found = self.after(inputs)
+        except Error as error:
+            return f"the rewritten program fails: {error.message}"
+        for index, (a, b) in enumerate(zip(expected, found, strict=True)):
+            if (a.shape, a.dtype) != (b.shape, b.dtype):
+                return f"result {index} is {describe(a)} before, and {describe(b)} after"
+            if not (same := agree(a, b, exact=self.exact, sums=self.sums)).all():
+                at = np.unravel_index(np.argmin(same), a.shape)
+                return f"result {index} at {show(at)} is {a[at]!s} before, and {b[at]!s} after"
+        return None
+
+    def search(self, draw: Draw) -> list[Array] | None:
+        """Inputs on which the two differ: ordinary ones first, then special ones."""
+        specs = [describe(argument) for argument in self.before.block.args]
+        if not all(isinstance(spec, Spec) for spec in specs):
+            raise _Skipped("an input is neither a tensor nor a number")
+        for special in (False, True):
+            inputs = [draw.array(s, special=special, whole=self.exact and self.sums) for s in specs]
+            try:
+                if self.difference(inputs):
+                    return self._simplified(inputs)
+            except _Skipped:
+                if not special:
+                    raise
+        return None
+
+    def _simplified(self, inputs: list[Array]) -> list[Array]:
+        for array in (array for array in inputs if array.size <= 16):
+            for at in np.ndindex(array.shape):
+                old = array[at]
+                for simple in (0, 1, np.rint(old) if array.dtype.kind == "f" else old):
+                    array[at] = simple
+                    try:
+                        if self.difference(inputs):
+                            break
+                    except _Skipped:
+                        pass
+                    array[at] = old
+        return inputs
+
+    def describe(self, inputs: Sequence[Array]) -> str:
+        lines = [
+            f"with %{x.name_hint or x.index} = {' '.join(np.array2string(v, separator=', ').split())}"
+            for x, v in zip(self.before.block.args, inputs, strict=True)
+        ]
+        return "\n".join([*lines, str(self.difference(inputs))])
+
+
+def _text(module: ModuleOp) -> str:
+    return str(module.body.block.first_op if len(module.ops) == 1 else module)
