@@ -6,6 +6,7 @@ lane. Indices are `Expr`s, which become ops only where they are used, once in ea
 
 from __future__ import annotations
 
+import math
 from collections import ChainMap
 from collections.abc import Callable, Generator, Hashable, Sequence
 from contextlib import contextmanager
@@ -174,6 +175,11 @@ def _integer(value: int, type: Any) -> Attribute:
     return IntegerAttr(value, type)
 
 
+def _prints_in_hex(number: float) -> bool:
+    """xDSL may print such a lane by its bits, and then parses those back as an integer's value."""
+    return not math.isfinite(number) or (number.is_integer() and 1e6 < abs(number) < 1e17)
+
+
 Condition: TypeAlias = SSAValue | bool
 """An `i1`, or its value where the bounds of the indices decide it."""
 
@@ -227,7 +233,11 @@ class Emitter:
     def constant(self, value: Scalar | Array | Sequence[Scalar], dtype: DType, lanes: int) -> Vec:
         """One value in every lane, or one for each."""
         with np.errstate(over="ignore"):
-            data = np.broadcast_to(np.asarray(value, dtype), lanes).tobytes()
+            items = np.asarray(value, dtype)
+        data = np.broadcast_to(items, lanes).tobytes()
+        if dtype.kind == "f" and any(map(_prints_in_hex, items.ravel().tolist())):
+            bits = np.dtype(f"int{8 * dtype.itemsize}")
+            return self.constant(items.view(bits), bits, lanes).bitcast(dtype)
         type: Any = vector_type(dtype, lanes)
         ssa = self._constant(
             (dtype, data),

@@ -123,7 +123,9 @@ def _link(linker: list[str], pieces: list[Any], path: Path) -> memoryview:
         with open(source, "wb") as file:
             file.writelines(pieces)
         command = [*linker, "-shared", "-pthread", "-Wl,-z,defs", "-o", linked, source]
-        result = subprocess.run(command, capture_output=True, text=True, errors="replace")
+        result = subprocess.run(
+            command, capture_output=True, text=True, errors="replace", check=False
+        )
         if result.returncode:
             notes = result.stderr.splitlines()[-5:]
             raise Error(f"{linker[0]} could not link the library", str(path), notes=notes)

@@ -37,6 +37,7 @@ class Elf:
             self._segments = self._slice(segments, width * count)
             for number in range(count):
                 self._slice(*_SEGMENT.unpack_from(self._segments, number * width))
+            self._slice(first, sections * stride)
             headers = [first + number * stride for number in range(sections)]
             rows = [_SECTION.unpack_from(data, header) for header in headers]
             strings = bytes(self._slice(*rows[names][3:]))

@@ -10,7 +10,20 @@ import numpy as np
 from .image import Description, Tensor
 from .native.abi import ABI_VERSION, FIRST_FAILURE, MOST_THREADS, Status, dtype_code
 
-_DTYPES = ["bool", "int8", "int16", "int32", "int64", "uint8", "uint16", "uint32", "uint64", "float16", "float32", "float64"]
+_DTYPES = [
+    "bool",
+    "int8",
+    "int16",
+    "int32",
+    "int64",
+    "uint8",
+    "uint16",
+    "uint32",
+    "uint64",
+    "float16",
+    "float32",
+    "float64",
+]
 _HEADER = Template("""\
 /* Made by Anchorfuse for $cpu on $triple. */
 #ifndef ANCHORFUSE_MODEL_${p}_H

@@ -36,12 +36,10 @@ def with_header(text: str, triple: str) -> str:
 def emit(text: str, triple: str, assembly: bool = False) -> bytes:
     """Only LLVM's back end runs: its middle end costs time and finds nothing left to do."""
     machine = _machine(triple)
-    with llvm.create_context() as context:
-        with llvm.parse_assembly(with_header(text, triple), context) as module:
-            module.verify()
-            return (
-                machine.emit_assembly(module).encode() if assembly else machine.emit_object(module)
-            )
+    text = with_header(text, triple)
+    with llvm.create_context() as context, llvm.parse_assembly(text, context) as module:
+        module.verify()
+        return machine.emit_assembly(module).encode() if assembly else machine.emit_object(module)
 
 
 @cache

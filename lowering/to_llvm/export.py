@@ -14,8 +14,37 @@ from ...errors import Error
 from ..target import Target
 
 _SCALARS = {"f16": "half", "f32": "float", "f64": "double", "!llvm.ptr": "ptr"}
-_BINARY = ["add", "sub", "mul", "sdiv", "udiv", "srem", "urem", "and", "or", "xor", "shl", "ashr", "lshr", "fadd", "fsub", "fmul", "fdiv"]
-_CASTS = ["trunc", "sext", "zext", "fpext", "fptrunc", "fptosi", "fptoui", "sitofp", "uitofp", "bitcast"]
+_BINARY = [
+    "add",
+    "sub",
+    "mul",
+    "sdiv",
+    "udiv",
+    "srem",
+    "urem",
+    "and",
+    "or",
+    "xor",
+    "shl",
+    "ashr",
+    "lshr",
+    "fadd",
+    "fsub",
+    "fmul",
+    "fdiv",
+]
+_CASTS = [
+    "trunc",
+    "sext",
+    "zext",
+    "fpext",
+    "fptrunc",
+    "fptosi",
+    "fptoui",
+    "sitofp",
+    "uitofp",
+    "bitcast",
+]
 _LISTS = ["select", "insertelement", "extractelement", "fneg"]
 
 

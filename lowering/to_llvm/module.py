@@ -23,7 +23,7 @@ from xdsl.passes import ModulePass
 
 from ...dialects.declared import decode, encode
 from ...errors import Error
-from . import control as control
+from . import control  # noqa: F401  # Registers its conversions.
 from .builder import PTR, Builder, integer, integers
 from .values import compare, size_bytes
 

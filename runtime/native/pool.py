@@ -181,10 +181,10 @@ def _create(f: Function, threads: Word, result: Word) -> int:
 def _destroy(f: Function, pool: Word) -> None:
     f.return_if(pool.equals(0))
     pool.release(Pool.STOPPING, 1)
-    with f.when(pool[Pool.PROCESS].equals(f.libc("getpid"))):
-        with f.range(1, pool[Pool.THREADS]) as number:
-            slot = _slot(pool, number)
-            with f.when(slot[Slot.STARTED]):
-                f.libc("sem_post", slot.at(Slot.SEMAPHORE))
-                f.libc("pthread_join", slot[Slot.THREAD], 0)
+    has_workers = pool[Pool.PROCESS].equals(f.libc("getpid"))
+    with f.when(has_workers), f.range(1, pool[Pool.THREADS]) as number:
+        slot = _slot(pool, number)
+        with f.when(slot[Slot.STARTED]):
+            f.libc("sem_post", slot.at(Slot.SEMAPHORE))
+            f.libc("pthread_join", slot[Slot.THREAD], 0)
     f.libc("free", pool)

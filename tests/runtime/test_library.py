@@ -26,7 +26,9 @@ def build(program, path):
 
 
 def run(folder, *command):
-    return subprocess.run(command, cwd=folder, capture_output=True, text=True, timeout=120)
+    return subprocess.run(
+        command, cwd=folder, capture_output=True, text=True, timeout=120, check=False
+    )
 
 
 def run_c(folder, source, *libraries, compiler="cc", runner=()):

@@ -35,6 +35,7 @@ FLOATS = {
     "reverse": (lambda a, b: a.shuffle(range(a.lanes)[::-1]), lambda a, b: a[::-1]),
     "splat": (lambda a, b: a.e.splat(a.scalar(), F32, a.lanes), lambda a, b: a * 0 + a[0]),
     "infinity": (lambda a, b: a + -np.inf, lambda a, b: a - np.inf),
+    "large": (lambda a, b: a + 12582912, lambda a, b: a + 12582912),
     "truths": (
         lambda a, b: a.compare("lt", 0) ^ a.e.constant(np.arange(a.lanes) % 2, BOOL, a.lanes),
         lambda a, b: (a < 0) ^ (np.arange(a.size) % 2 == 1),
