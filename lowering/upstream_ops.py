@@ -8,8 +8,9 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import ClassVar, Self
 
-from xdsl.dialects import arith, llvm, memref
+from xdsl.dialects import arith, llvm, memref, vector
 from xdsl.dialects.builtin import (
+    ArrayAttr,
     BoolAttr,
     IndexType,
     IntegerAttr,
@@ -161,6 +162,44 @@ class ExtractElementOp(IRDLOperation):
     assembly_format = "$vector `[` $position `:` type($position) `]` attr-dict `:` type($vector)"
 
 
+@irdl_op_definition
+class ShuffleOp(IRDLOperation):
+    """The mask is a list of integers, as in MLIR 19; xDSL's is the dense array of later ones."""
+
+    name = "vector.shuffle"
+    v1 = operand_def(VectorType)
+    v2 = operand_def(VectorType)
+    mask = prop_def(ArrayAttr[IntegerAttr])
+    result = result_def(VectorType)
+    traits = traits_def(Pure())
+
+    @property
+    def picks(self) -> list[int]:
+        return [pick.value.data for pick in self.mask]
+
+    def verify_(self) -> None:
+        lanes = _shape(self.v1.type)[0] + _shape(self.v2.type)[0]
+        if _shape(self.result.type) != (len(self.mask),) or max(self.picks) >= lanes:
+            raise VerifyException(
+                "vector.shuffle picks one lane of its operands for each of its own"
+            )
+
+    def print(self, printer: Printer) -> None:
+        printer.print_string(" ")
+        printer.print_list(self.operands, printer.print_operand)
+        printer.print_string(f" {self.picks} : ")
+        printer.print_list(self.operand_types, printer.print_attribute)
+
+    @classmethod
+    def parse(cls, parser: Parser) -> Self:
+        dense = vector.ShuffleOp.parse(parser)
+        mask = ArrayAttr([IntegerAttr(pick, i64) for pick in dense.mask.get_values()])
+        operands, dense.operands = list(dense.operands), []
+        return cls.create(
+            operands=operands, result_types=dense.result_types, properties={"mask": mask}
+        )
+
+
 def _named(base: type[IRDLOperation], name: str) -> type[Operation]:
     return irdl_op_definition(type(base)(name.replace(".", "_"), (base,), {"name": name}))
 
@@ -173,7 +212,7 @@ _CASTS = (
 OPS: dict[str, type[Operation]] = {
     op.name: op
     for op in (
-        *(PrefetchOp, CmpiOp, CmpfOp, FCmpOp, ExtractElementOp),
+        *(PrefetchOp, CmpiOp, CmpfOp, FCmpOp, ExtractElementOp, ShuffleOp),
         *(_named(_Cast, name) for name in _CASTS),
         *(_named(_Select, name) for name in ("arith.select", "llvm.select")),
     )
@@ -186,4 +225,5 @@ def _completed(dialect: Dialect) -> Dialect:
     return Dialect(dialect.name, [*theirs, *ours], list(dialect.attributes))
 
 
-DIALECTS = ARITH, MEMREF, LLVM = tuple(map(_completed, (arith.Arith, memref.MemRef, llvm.LLVM)))
+LLVM = _completed(llvm.LLVM)
+DIALECTS = (*map(_completed, (arith.Arith, memref.MemRef, vector.Vector)), LLVM)

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Mapping, Sequence
-from functools import lru_cache
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from functools import lru_cache, partial
 from typing import Any, TypeAlias
 
 from xdsl.dialects import builtin, llvm
@@ -12,6 +12,7 @@ from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
 
 from ...errors import Error
 from ..upstream_ops import LLVM
+from . import pieces
 
 PTR = llvm.LLVMPointerType()
 NO_SIGNED_WRAP = {"overflowFlags": IntegerAttr(1, i32)}
@@ -47,7 +48,8 @@ def integer(value: int, bits: int = 64) -> Attribute:
 
 
 class Builder:
-    def __init__(self, arguments: Sequence[Attribute]) -> None:
+    def __init__(self, arguments: Sequence[Attribute], register_bytes: int) -> None:
+        self.register_bytes = register_bytes
         self.entry = Block(arg_types=arguments)
         self.region = Region(self.entry)
         self.block = self.entry
@@ -57,7 +59,8 @@ class Builder:
         """Indices as a value plus a constant, kept apart so that the constant joins the address."""
 
         self._constants: dict[Hashable, SSAValue] = {}
-        self._rows: dict[tuple[SSAValue, SSAValue, int], SSAValue] = {}
+        self._in_block: dict[Hashable, SSAValue] = {}
+        self._pieces: dict[SSAValue, Sequence[SSAValue]] = {}
 
     def convert(self, block: Block) -> list[SSAValue]:
         """Convert the block's ops, and return what its terminator hands on."""
@@ -74,11 +77,52 @@ class Builder:
 
     def value(self, old: SSAValue) -> SSAValue:
         if (new := self.values.get(old)) is not None:
-            return new
+            return self._fetched(new) if pieces.piece_lanes(new.type, self.register_bytes) else new
         base, constant = self.sums[old]
         if base is None:
             return self.integer(constant)
         return self.op("add", [base, self.integer(constant)], i64, NO_SIGNED_WRAP)
+
+    def _fetched(self, value: SSAValue) -> SSAValue:
+        """A vector that must travel in pieces, for use in this block."""
+        maker: Any = value.owner
+        if maker.parent is self.block or isinstance(maker, llvm.ConstantOp):
+            return value
+        if value not in self._pieces:
+            widths = pieces.piece_lanes(value.type, self.register_bytes)
+            self._pieces[value] = pieces.cut(value, widths, partial(self._shuffle, after=maker))
+        if value not in self._in_block:
+            self._in_block[value] = self._joined(self._pieces[value])
+        return self._in_block[value]
+
+    def _joined(self, parts: Sequence[SSAValue]) -> SSAValue:
+        whole = pieces.join(parts, self._shuffle)
+        self._pieces[whole] = parts
+        return whole
+
+    def _in_pieces(self, values: Sequence[SSAValue]) -> list[SSAValue]:
+        sent: list[SSAValue] = []
+        for value in values:
+            if widths := pieces.piece_lanes(value.type, self.register_bytes):
+                sent += self._pieces.get(value) or pieces.cut(value, widths, self._shuffle)
+            else:
+                sent.append(value)
+        return sent
+
+    def _shuffle(
+        self, a: SSAValue, b: SSAValue, picks: Sequence[int], after: Any = None
+    ) -> SSAValue:
+        source: Any = a.type
+        op = llvm.ShuffleVectorOp.create(
+            operands=[a, b],
+            result_types=[builtin.VectorType(source.element_type, [len(picks)])],
+            properties={"mask": integers(*picks)},
+        )
+        if after is None:
+            self.add(op)
+        else:
+            after.parent.insert_op_after(op, after)
+        return op.results[0]
 
     def operands(self, op: Operation) -> list[SSAValue]:
         return [self.value(operand) for operand in op.operands]
@@ -156,9 +200,9 @@ class Builder:
         pointer, element = self.values[buffer], memory.element_type
         base, constant = self.split(indices[0]) if indices else (None, 0)
         if base is not None:
-            if (key := (pointer, base, id(element))) not in self._rows:
-                self._rows[key] = self.advance(pointer, element, base)
-            pointer = self._rows[key]
+            if (key := (pointer, base, id(element))) not in self._in_block:
+                self._in_block[key] = self.advance(pointer, element, base)
+            pointer = self._in_block[key]
         return self.advance(pointer, element, constant)
 
     def load(self, pointer: SSAValue, type: Attribute, alignment: int) -> SSAValue:
@@ -168,13 +212,23 @@ class Builder:
         properties = {"alignment": integer(alignment)}
         self.add(llvm.StoreOp.create(operands=[value, pointer], properties=properties))
 
-    def enter(self, block: Block) -> Sequence[SSAValue]:
+    def _carriers(self, old: SSAValue) -> list[Attribute]:
+        return pieces.piece_types(converted_type(old.type), self.register_bytes)
+
+    def block_for(self, values: Iterable[SSAValue]) -> Block:
+        return Block(arg_types=[type for value in values for type in self._carriers(value)])
+
+    def enter(self, block: Block, values: Iterable[SSAValue] = ()) -> None:
+        """Go on in `block`, whose arguments stand for the tiled `values` that it was made for."""
         self.region.add_block(block)
-        self.block, self._rows = block, {}
-        return block.args
+        self.block, self._in_block = block, {}
+        arguments = iter(block.args)
+        for value in values:
+            parts = [next(arguments) for _ in self._carriers(value)]
+            self.values[value] = self._joined(parts) if len(parts) > 1 else parts[0]
 
     def jump(self, block: Block, values: Sequence[SSAValue] = ()) -> None:
-        self.add(llvm.BrOp.create(operands=values, successors=[block]))
+        self.add(llvm.BrOp.create(operands=self._in_pieces(values), successors=[block]))
 
     def branch(
         self,
@@ -184,6 +238,7 @@ class Builder:
         to_then: Sequence[SSAValue] = (),
         to_otherwise: Sequence[SSAValue] = (),
     ) -> None:
+        to_then, to_otherwise = self._in_pieces(to_then), self._in_pieces(to_otherwise)
         op = llvm.CondBrOp.create(
             operands=[condition, *to_then, *to_otherwise],
             successors=[then, otherwise],

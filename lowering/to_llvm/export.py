@@ -171,7 +171,11 @@ class _Printer:
 
     def shuffle(self, op: Any) -> str:
         mask = op.properties["mask"].get_values()
-        picks = f"<{', '.join(f'i32 {i}' for i in mask)}>" if any(mask) else "zeroinitializer"
+        picks = (
+            f"<{', '.join(f'i32 {i}' if i >= 0 else 'i32 undef' for i in mask)}>"
+            if any(mask)
+            else "zeroinitializer"
+        )
         return f"{self.listed(op)}, <{len(mask)} x i32> {picks}"
 
     def address(self, op: Any) -> str:

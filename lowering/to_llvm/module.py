@@ -23,6 +23,8 @@ from xdsl.passes import ModulePass
 
 from ...dialects.declared import decode, encode
 from ...errors import Error
+from ...rewrites.context import CompileContext
+from ..target import target_for
 from . import control  # noqa: F401  # Registers its conversions.
 from .builder import PTR, Builder, integer, integers
 from .values import compare, size_bytes
@@ -34,6 +36,7 @@ _WORD = 8
 
 @dataclass
 class _Program:
+    register_bytes: int
     failures: dict[str, int] = field(default_factory=dict[str, int])
     fallible: set[str] = field(default_factory=set[str])
     scratch_bytes: int = 0
@@ -43,7 +46,7 @@ class _Function(Builder):
     def __init__(self, old: func.FuncOp, program: _Program) -> None:
         self.name, self.program = old.sym_name.data, program
         self.is_main = self.name == MAIN
-        super().__init__([PTR if self.is_main else i64, PTR, PTR, PTR])
+        super().__init__([PTR if self.is_main else i64, PTR, PTR, PTR], program.register_bytes)
         self.failure = self.entry.args[3]
         self.scratch_bytes = 0
         buffers = list(old.body.block.args)
@@ -139,7 +142,7 @@ class _Function(Builder):
             self.add(llvm.ReturnOp.create())
             self.enter(after)
 
-    _OWN = {  # noqa: RUF012
+    _OWN = {
         "memref.alloc": _alloc,
         "memref.dealloc": _dealloc,
         "cf.assert": _assert,
@@ -155,7 +158,8 @@ class ConvertToLLVMPass(ModulePass):
     name = "convert-to-llvm"
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
-        program, block = _Program(), op.body.block
+        target = target_for(CompileContext.of(ctx).options)
+        program, block = _Program(target.vector_bytes), op.body.block
         # `main` goes last, when it is known which kernels can fail.
         for old in sorted(map(_as_function, block.ops), key=lambda f: f.sym_name.data == MAIN):
             function = _Function(old, program)

@@ -128,7 +128,7 @@ def _broadcast(b: Builder, op: Any) -> None:
 
 @converts("vector.shuffle")
 def _shuffle(b: Builder, op: Any) -> None:
-    mask, result = integers(*op.mask.get_values()), op.results[0]
+    mask, result = integers(*op.picks), op.results[0]
     b.values[result] = b.op("shufflevector", b.operands(op), result.type, {"mask": mask})
 
 

@@ -2,6 +2,9 @@
 
 import numpy as np
 import pytest
+from xdsl.dialects import arith, builtin, func, memref, scf
+from xdsl.ir import Block, Region
+
 from anchorfuse.dialects.declared import encode
 from anchorfuse.lowering.emitter import Buffer, Emitter
 from anchorfuse.lowering.target import target_for
@@ -9,8 +12,6 @@ from anchorfuse.lowering.to_llvm import ConvertToLLVMPass
 from anchorfuse.rewrites.context import CompileContext, Options
 from anchorfuse.runtime.codegen import make_image
 from anchorfuse.runtime.executable import Executable
-from xdsl.dialects import arith, builtin, func, memref, scf
-from xdsl.ir import Block, Region
 
 F32, BYTE = np.dtype("float32"), np.dtype("uint8")
 

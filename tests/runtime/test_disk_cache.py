@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+
 from anchorfuse.runtime import cache
 from anchorfuse.runtime.executable import Executable
 

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+
 from anchorfuse.errors import Error
 from anchorfuse.runtime.executable import Executable, InputMismatch
 from anchorfuse.runtime.threads import cpu_quotas, default_threads

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+
 from anchorfuse.errors import Error
 from anchorfuse.lowering import target
 from anchorfuse.runtime.elf import Elf

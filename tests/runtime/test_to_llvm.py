@@ -4,15 +4,16 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from xdsl.context import Context
+from xdsl.dialects import arith, builtin, cf, func, math, scf
+from xdsl.parser import Parser
+from xdsl.printer import Printer
+
 from anchorfuse.errors import Error
 from anchorfuse.lowering import upstream_ops
 from anchorfuse.lowering.target import WIDE_HOST, find_target, host
 from anchorfuse.runtime.codegen import assembly
 from anchorfuse.runtime.executable import Executable
-from xdsl.context import Context
-from xdsl.dialects import arith, builtin, cf, func, math, scf, vector
-from xdsl.parser import Parser
-from xdsl.printer import Printer
 
 F16, F32, F64 = map(np.dtype, ("float16", "float32", "float64"))
 I8, I32, U32, BOOL = map(np.dtype, ("int8", "int32", "uint32", "bool"))
@@ -81,7 +82,7 @@ def test_ops_mean_what_numpy_does(Program, lanes):
 @pytest.mark.parametrize("rung", ["tiled", "converted"])
 def test_dumps_parse_again(Program, rotations, rung):
     context = Context()
-    for dialect in (builtin.Builtin, func.Func, scf.Scf, cf.Cf, vector.Vector, math.Math):
+    for dialect in (builtin.Builtin, func.Func, scf.Scf, cf.Cf, math.Math):
         context.load_dialect(dialect)
     for dialect in upstream_ops.DIALECTS:
         context.load_dialect(dialect)
@@ -132,10 +133,10 @@ def test_float16_converts_with_or_without_instructions(Program, cpu):
             np.testing.assert_array_equal(got, source.astype(got.dtype))
 
 
-def product(Program, rows=6, **options):
+def product(Program, rows=6, vectors=2, short=0, **options):
     p = Program(**options)
     e, depth = p.stage(), 40
-    width = 2 * e.target.lanes(F32)
+    width = vectors * e.target.lanes(F32) - short
     a, b, c = p.input([rows, depth]), p.input([depth, width]), p.output([rows, width])
 
     def step(k, sums):
@@ -163,6 +164,50 @@ def test_a_register_tile_stays_in_full_width_registers(Program, cpu, rows, fma):
     assert len(re.findall(fma, loop)) == 2 * rows
     assert not re.search(r"%rsp|\[sp", loop)
     assert len(re.findall(r"^\t(lea|add|imul|shl|inc|movq)", loop, re.MULTILINE)) <= 4
+
+
+@pytest.mark.parametrize(
+    ("cpu", "rows", "vectors", "short"),
+    [
+        ("haswell", 3, 3, 0),
+        ("haswell", 1, 5, 0),
+        ("haswell", 1, 7, 0),
+        ("haswell", 4, 2, 3),
+        ("haswell", 2, 3, 4),
+        ("znver4", 8, 3, 0),
+        ("znver4", 4, 6, 0),
+        ("znver4", 8, 2, 8),
+        ("generic", 8, 3, 0),
+        ("generic", 4, 5, 0),
+    ],
+)
+def test_sums_of_any_width_stay_in_registers(Program, cpu, rows, vectors, short):
+    p = product(Program, rows, vectors, short, cpu=cpu)
+    loop = re.search(r"(\.LBB0_\d+):(.*)\1\n", assembly(p.converted(), p.options), re.DOTALL)[2]
+    assert len(re.findall(r"vfmadd|fmla", loop)) == vectors * rows
+    assert not re.search(r"%rsp|\[sp", loop)
+    assert loop.count("\n") <= (vectors + 1) * (rows + 1) + 5 + 2 * short
+
+
+@pytest.mark.parametrize("lanes", [5, 11, 24, 40, 53])
+def test_odd_vectors_cross_blocks(Program, lanes):
+    p = Program()
+    x, y = p.input([4, lanes]), p.output([2, lanes])
+    e = p.stage(2)
+    first = e.load(x, 0, lanes)
+    large, narrow = first.compare("gt", 3), first.convert(I8)
+
+    def step(i, sums):
+        row = e.load(x, i * lanes, lanes)
+        doubled = lambda: [sums[0] + row.where(large, narrow.convert(F32)) * 2, sums[1] ^ large]
+        return e.branch(e.inside(i + e.task, 0, 3), doubled, lambda: sums)
+
+    total, odd = e.fold(4, [e.constant(1, F32, lanes), large], step)
+    e.store(y, e.task * lanes, total.where(odd, -total))
+    data = np.random.default_rng(0).integers(0, 9, (4, lanes)).astype(F32)
+    sums = 1 + 2 * np.where(data[0] > 3, data, data[0]).cumsum(0)
+    expected = [-sums[2], np.where(data[0] > 3, sums[1], -sums[1])]
+    np.testing.assert_array_equal(p.executable()(data)[0], expected)
 
 
 def test_wide_tiles_run_on_this_host(Program):
