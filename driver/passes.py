@@ -18,7 +18,7 @@ from .registry import leave_out
 
 PassLoader = Callable[[], type[ModulePass]]
 
-_COMPLETED = ("arith", "memref", "llvm")
+_COMPLETED = ("arith", "memref", "vector", "llvm")
 """Upstream dialects of which xDSL lacks some ops that the lower rungs use."""
 
 

@@ -153,7 +153,7 @@ class Vec:
         """Lanes of `self` followed by `other`, which has as many lanes."""
         if list(picks) == list(range(self.lanes)):
             return self
-        operands, mask = [self.ssa, (other or self).ssa], DenseArrayBase.from_list(i64, picks)
+        operands, mask = [self.ssa, (other or self).ssa], _mask(tuple(picks))
         return self.e.vec(vector.ShuffleOp, operands, self.dtype, len(picks), mask=mask)
 
     def part(self, start: int, lanes: int) -> Vec:
@@ -178,6 +178,11 @@ def _integer(value: int, type: Any) -> Attribute:
 def _prints_in_hex(number: float) -> bool:
     """xDSL may print such a lane by its bits, and then parses those back as an integer's value."""
     return not math.isfinite(number) or (number.is_integer() and 1e6 < abs(number) < 1e17)
+
+
+@cache
+def _mask(picks: tuple[int, ...]) -> Attribute:
+    return builtin.ArrayAttr([_integer(pick, i64) for pick in picks])
 
 
 Condition: TypeAlias = SSAValue | bool
