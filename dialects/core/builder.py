@@ -153,9 +153,9 @@ class Builder:
             return values[0]
         if self.folds or op is ops.BroadcastOp:
             arrays = [array for value in values if (array := value.known) is not None]
-            if len(arrays) == len(values) or (result.size == 0 and self.folds):
-                if (folded := fold(op, arrays, attrs, result)) is not None:
-                    return Value(self, folded)
+            is_known = len(arrays) == len(values) or (result.size == 0 and self.folds)
+            if is_known and (folded := fold(op, arrays, attrs, result)) is not None:
+                return Value(self, folded)
         made = op.make([value.ssa for value in values], attrs, [type_of(result)])
         return Value(self, self.insert(made).results[0])
 

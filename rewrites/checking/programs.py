@@ -57,6 +57,8 @@ class Program:
         meaning = meaning_of(op)
         terms = self._expanded(call)
         draw.arity, draw.attrs = len(terms), self._known_attrs(call, op)
+        if call.name == "arith.constant":
+            return self._add_number(call)
         draw.operands = {
             index: spec for index, term in enumerate(terms) if (spec := self._spec(term))
         }
@@ -72,6 +74,12 @@ class Program:
             self.block.add_op(made)
             self._infer_by_legalising(made)
         self.bound.update(zip(call.results, made.results, strict=True))
+
+    def _add_number(self, call: Call) -> None:
+        number = self.draw.attr("value", self.draw.choice([0, 1, 3, 0.0, 1.0, 2.5]))
+        self._bind_attrs(call, class_of(call, self.ctx))
+        dtype = self.draw.dtype("f" if isinstance(number, float) else "i")
+        self.bound[call.results[0]] = self._constant(np.asarray(number).astype(dtype), scalar=True)
 
     def _expanded(self, call: Call) -> list[Any]:
         """The operands, with a group's members spelled out and absent ones left off."""

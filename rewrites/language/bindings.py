@@ -44,6 +44,8 @@ class Bindings:
         return self._property(self.tensor(term.of), cast(Property, term))
 
     def _property(self, value: Any, term: Property) -> Any:
+        if term.name == "ssa":
+            return value
         if term.name == "value":
             return contents(value)
         if term.name == "type":

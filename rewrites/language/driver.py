@@ -141,7 +141,7 @@ class Driver:
         except Unknown as unknown:
             _discard(block)
             return unknown.message
-        except Exception as error:
+        except Exception as error:  # noqa: BLE001
             _discard(block)
             refusal = blame(error, rule.origin, f"rule {rule.name} matched, but is wrong")
             refusal.notes.append(f"it matched {show_op(matched[-1])}")

@@ -35,6 +35,10 @@ def make_op(
 ) -> Operation:
     if issubclass(op, DeclaredOp):
         return op.make(operands, attrs, types)
+    if op.name == "arith.constant" and not isinstance(attrs["value"], Attribute):
+        from .arith import constant
+
+        return constant(attrs["value"], types[0])
     declared = defaults_of(op)
     given = {
         key: encode(value) for key, value in {**declared, **attrs}.items() if value is not None
@@ -118,6 +122,8 @@ class Instance(Bindings):
         attrs |= {key: self.plain(term) for key, term in call.attrs.items()}
         if any(operand is None for operand in operands):
             raise Error(f"an operand of {call.name} is absent", help="use `.otherwise(...)`")
+        if op is ops.ConstantOp:
+            return [self.builder.constant(attrs["value"])]
         if issubclass(op, ops.CoreOp):
             return [self.builder.emit(op, [self._for_core(each) for each in operands], attrs)]
         like = next((cast("SSAValue", x).type for x in operands if isinstance(x, SSAValue)), None)

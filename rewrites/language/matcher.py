@@ -51,6 +51,11 @@ def is_filled_with(value: Any, number: Any) -> bool:
     return bool((stored.view(f"u{array.itemsize}") == wanted.view(f"u{array.itemsize}")).all())
 
 
+def _unmet(condition: str, with_values: str) -> str:
+    values = "" if condition == with_values else f"; this is false: {with_values}"
+    return f"it needs that {condition}{values}"
+
+
 class Matcher:
     """Matches one rule. `position` orders ops, so that later roots are tried in block order."""
 
@@ -100,9 +105,9 @@ class Matcher:
         if not self._attrs(call, op, bound):
             return
         yield from self._operands(call, values, 0, bound)
-        if len(values) == 2 and values[0] is not values[1] and meaning_of(type(op)).commutes:
-            if not any(isinstance(term, Many) for term in call.operands):
-                yield from self._operands(call, values[::-1], 0, bound)
+        is_pair = len(values) == 2 and not any(isinstance(term, Many) for term in call.operands)
+        if is_pair and values[0] is not values[1] and meaning_of(type(op)).commutes:
+            yield from self._operands(call, values[::-1], 0, bound)
 
     @staticmethod
     def _grouped(call: Call, values: list[Any]) -> list[Any] | None:
@@ -244,10 +249,10 @@ class Matcher:
                 if not bindings.plain(condition):
                     return self.fail(
                         bound,
-                        lambda c=condition: f"it needs: {show(c)}; false here: {bindings.claim(c)}",
+                        lambda c=condition: _unmet(show(c), bindings.claim(c)),
                     )
         except Unknown as unknown:
             return self.fail(bound, lambda message=unknown.message: message)
-        except Exception as error:
+        except Exception as error:  # noqa: BLE001
             raise blame(error, self.rule.origin, f"a check of rule {self.rule.name}") from None
         return True

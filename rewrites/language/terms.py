@@ -13,7 +13,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Annotated, Any, Literal, NoReturn, Self, TypeAlias, TypeVar, cast, overload
 
-from xdsl.ir import Attribute, Operation
+from xdsl.ir import Attribute, Operation, SSAValue
 
 from ...dialects import operand
 from ...dialects.core.arithmetic import Arithmetic
@@ -111,7 +111,7 @@ class Check(Computed):
 
 
 class Property(Attr[Any]):
-    """Something about a tensor: its `spec`, `shape`, `rank`, `size`, `dtype`, `type` or `value`."""
+    """Something about a tensor, such as its `shape`."""
 
     def __init__(self, of: Tensor, name: str) -> None:
         self.of = of
@@ -154,6 +154,11 @@ class Tensor(Arithmetic):
     def value(self) -> Attr[Array]:
         """The contents of a constant; None for any other tensor."""
         return Property(self, "value")
+
+    @property
+    def ssa(self) -> Attr[SSAValue]:
+        """The matched value itself, for a check that has to look beyond the match."""
+        return Property(self, "ssa")
 
     def otherwise(self, fallback: Any) -> Tensor:
         """This optional operand, or `fallback` where it is absent."""

@@ -14,12 +14,13 @@ from ..language import Rule, RuleSet, apply_rules, rules_in
 from ..language.driver import FOLDING
 from . import algebra, broadcasts, movement, parallel, sinking, weights
 from .cse import erase_unused, merge_duplicates
+from .rounding import guarded
 
 CSE = "cse"
 
 PHASES = (
-    algebra.RULES + movement.RULES + broadcasts.RULES + sinking.RULES,
-    weights.RULES,
+    guarded(algebra.RULES) + movement.RULES + broadcasts.RULES + sinking.RULES,
+    guarded(weights.RULES),
     *parallel.PHASES,
 )
 LIBRARY = RuleSet(*PHASES)
