@@ -72,7 +72,7 @@ FITS = {
     "ERF": (
         "log2(erfc(x)) = x P(x)",
         lambda x: mp.log(mp.erfc(x), 2) / x,
-        (lambda x: erf_weight(x, 2e-7), lambda x: erf_weight(x, 1e-15)), 0, (4, 6), (9, 24),
+        (lambda x: erf_weight(x, 2e-7), lambda x: erf_weight(x, 1e-15)), 0, (4, 6), (8, 24),
     ),
     "LOG": (
         "log((1 + s) / (1 - s)) = 2 s + s^3 P(s^2)",

@@ -22,6 +22,7 @@ from .functions.primitives import (
     as_index,
     at_least,
     at_most,
+    bits,
     fold_lanes,
     has_fma,
     intrinsic,
@@ -119,9 +120,12 @@ def _extreme(largest: bool, a: Vec, b: Vec) -> Vec:
     if is_aarch64(a.e.target):
         result = intrinsic("maximum" if largest else "minimum", a, b)
     elif (limit := known(b)) is not None and not np.isnan(limit).any():
-        result = limited(a, b)
+        # LLVM would turn a choice of zero into a mask, which takes one more instruction.
+        result = limited(a, b if limit.any() else intrinsic("arithmetic.fence", b))
     else:
-        result = b.where(is_nan(b), limited(a, b))
+        # With every bit set, a float is NaN; an `or` is cheaper than a blend.
+        result = bits(limited(a, b))
+        result = result.like(-1).where(is_nan(b), result).bitcast(a.dtype)
     return bounded(result, *map(pick, bounds(a), bounds(b)))
 
 
