@@ -166,7 +166,9 @@ class DeclaredOp(IRDLOperation):
         )
         named: dict[str, Attribute] = {}
         if cls.BARE_ATTR is not None:
-            named[cls.BARE_ATTR] = parser.parse_attribute()
+            # Left to `parse_attribute`, a number would take the colon after it for its type's.
+            number = parser.parse_optional_number()
+            named[cls.BARE_ATTR] = parser.parse_attribute() if number is None else encode(number)
         named |= parser.parse_optional_attr_dict()
         parser.parse_punctuation(":")
         operands: Sequence[SSAValue] = ()
