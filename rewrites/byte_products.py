@@ -28,9 +28,8 @@ def _widened_bytes(x: Value) -> Value | None:
 def _zero_point(x: Value) -> Value | None:
     """The one number, in a byte's range, that fills `x`."""
     if (known := x.known) is not None:
-        one = compact(known)
-        fits = one.size == 1 and -256 < one.item() < 256
-        return x.builder.constant(one.reshape(()), I32) if fits else None
+        low, high = compact(known).min(), compact(known).max()
+        return x.builder.constant(low, I32) if -256 < low == high < 256 else None
     op = x.ssa.owner
     if isinstance(op, (ops.BroadcastOp, *_MOVES)):
         return _zero_point(x.builder.value(op.operands[0]))
