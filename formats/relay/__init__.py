@@ -1,0 +1,1 @@
+"""Relay's files: text, `save_json` graphs and `.params`."""

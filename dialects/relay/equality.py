@@ -1,0 +1,93 @@
+"""Structural equality: the same graph, with the same sharing, whatever the names and spans."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from .expressions import (
+    Call,
+    Constant,
+    Expr,
+    Function,
+    GlobalVar,
+    Let,
+    Op,
+    Tuple,
+    TupleGetItem,
+    Var,
+)
+from .module import IRModule
+from .objects import NDArray
+
+
+def _label(node: Any) -> object:
+    """What must be equal in two nodes, their children aside."""
+    match node:
+        case Op():
+            return node.name
+        case GlobalVar():
+            return node.name_hint
+        case Var():
+            return node.type_annotation
+        case Constant():
+            return _label(node.data)
+        case NDArray():
+            return node.shape, node.dtype, node.array.tobytes()
+        case Call():
+            return repr(node.plain_attrs)
+        case TupleGetItem():
+            return node.index
+        case Function():
+            return node.ret_type, node.attrs.plain
+        case IRModule():
+            return sorted(node.by_name)
+        case Expr() | list() | tuple():
+            return None
+        case _:
+            return node
+
+
+def _parts(node: Any) -> list[Any]:
+    if isinstance(node, IRModule):
+        return [node[name] for name in sorted(node.by_name)]
+    return list(node.children if isinstance(node, Expr) else node if _is_list(node) else ())
+
+
+def _is_list(node: object) -> bool:
+    return isinstance(node, list | tuple)
+
+
+def first_difference(lhs: Any, rhs: Any, map_free_vars: bool = False) -> tuple[Any, Any] | None:
+    """A pair of parts that differ, or None if there is none."""
+    forward: dict[Expr, Expr] = {}
+    backward: dict[Expr, Expr] = {}
+    bound: set[tuple[Var, Var]] = set()
+    pending: list[tuple[Any, Any]] = [(lhs, rhs)]
+    while pending:
+        a, b = pair = pending.pop()
+        if isinstance(a, IRModule) and isinstance(b, IRModule) and _label(a) == _label(b):
+            # Functions may share variables in one module and not in the other.
+            found = (first_difference(a[name], b[name], map_free_vars) for name in a.by_name)
+            if difference := next(filter(None, found), None):
+                return difference
+            continue
+        if type(a) is not type(b) and (isinstance(a, Expr) or _is_list(a) != _is_list(b)):
+            return pair
+        # An empty tuple is a value, like a constant, and its sharing means nothing.
+        is_value = isinstance(a, Constant | GlobalVar | Op) or (isinstance(a, Tuple) and not len(a))
+        if isinstance(a, Expr) and not is_value:
+            if a in forward or b in backward:
+                if forward.get(a) is not b:
+                    return pair
+                continue
+            forward[a], backward[b] = b, a
+        left, right = _parts(a), _parts(b)
+        if _label(a) != _label(b) or len(left) != len(right):
+            return pair
+        if isinstance(a, Var) and not (map_free_vars or a is b or pair in bound):
+            return pair
+        if isinstance(a, Function | Let):
+            count = len(a.params) if isinstance(a, Function) else 1
+            bound.update(zip(left[:count], right[:count], strict=True))
+        pending += reversed(list(zip(left, right, strict=True)))
+    return None

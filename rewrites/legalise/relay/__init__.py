@@ -1,0 +1,27 @@
+"""What each op of `relay` and `qnn` means, in `core` ops. Type inference runs these too."""
+
+from . import (
+    contractions,
+    control,
+    elementwise,
+    indexing,
+    pools,
+    quantised,
+    reductions,
+    sampling,
+    shaping,
+)
+from .table import LEGALISATIONS
+
+__all__ = [
+    "LEGALISATIONS",
+    "contractions",
+    "control",
+    "elementwise",
+    "indexing",
+    "pools",
+    "quantised",
+    "reductions",
+    "sampling",
+    "shaping",
+]

@@ -1,0 +1,203 @@
+"""Resizing, and sampling on a grid."""
+
+from __future__ import annotations
+
+import functools
+import itertools
+import math
+import operator
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from ....dialects import core
+from ....dialects.core.builder import Value
+from ....dialects.core.op import require
+from ....dialects.shapes import Array, Ints
+from .. import compositions as c
+from . import layouts
+from .table import check_table, choice, dtype_or, known, known_ints, legalises, needed, same_dtype
+
+_MODES = "half_pixel align_corners asymmetric pytorch_half_pixel tf_half_pixel_for_nn"
+_CROP = "tf_crop_and_resize"
+_SLACK = np.float32(1e-5)
+_ROUNDINGS = {
+    "round": lambda at: np.trunc(at.astype(float) + np.copysign(0.5, at)),
+    "round_prefer_floor": lambda at: np.ceil(at - np.float32(0.5)),
+    "round_prefer_ceil": lambda at: np.floor(at + np.float32(0.5)),
+    "floor": lambda at: np.floor(at + _SLACK),
+    "ceil": lambda at: np.ceil(at - _SLACK),
+}
+
+
+def _coordinates(mode: str, old: int, new: int, region: Sequence[float]) -> Array:
+    """In float32 and in TVM's order, since the nearest pixel can hang on the last bit."""
+    f = np.float32
+    at, scale, half = np.arange(new, dtype=f), f(old) / f(max(new, 1)), f(0.5)
+    match choice("coordinate_transformation_mode", mode, [*_MODES.split(), _CROP]):
+        case "asymmetric":
+            return at * scale
+        case "align_corners":
+            return at * (f(old - 1) / f(max(new - 1, 1)))
+        case "tf_half_pixel_for_nn":
+            return (at + half) * scale
+        case "pytorch_half_pixel" if new == 1:
+            return at
+        case "tf_crop_and_resize":
+            require(len(region) == 2 and all(abs(n) < 1e9 for n in region), "the roi does not fit")
+            start, end = map(f, region)
+            if new == 1:
+                return at + half * (start + end) * f(old - 1)
+            return start * f(old - 1) + at * (end - start) * f(old - 1) / f(new - 1)
+        case _:
+            return (at + half) * scale - half
+
+
+def resize(
+    x: Value,
+    rank: int,
+    *,
+    size: Ints | None,
+    layout: str,
+    method: str,
+    coordinate_transformation_mode: str,
+    roi: Sequence[float] | None = None,
+    rounding_method: str = "",
+    cubic_alpha: float = -0.5,
+    cubic_exclude: int = 0,
+    extrapolation_value: float = 0.0,
+    out_dtype: str = "",
+) -> Value:
+    mode, axes = coordinate_transformation_mode, layouts.axes_of(x, layout, layouts.space(rank))
+    method = choice("method", method.lower(), ("nearest_neighbor", "linear", "cubic"))
+    sizes = dict(zip(axes, layouts.per_axis("size", needed("size", size), rank), strict=True))
+    places: dict[int, Array] = {}
+    for index, (axis, new) in enumerate(sizes.items()):
+        check_table(new)
+        check_table(x.shape[axis])
+        places[axis] = _coordinates(mode, x.shape[axis], new, (roi or ())[index::rank])
+    if method == "nearest_neighbor":
+        usual = "round" if mode == "align_corners" else "floor"
+        rounded = _ROUNDINGS[choice("rounding_method", rounding_method or usual, _ROUNDINGS)]
+        indices = {axis: rounded(at) for axis, at in places.items()}
+        for axis, new in sizes.items():
+            if mode == "asymmetric" and 0 < x.shape[axis] <= new and new % x.shape[axis] == 0:
+                indices[axis] = np.arange(new) // (new // x.shape[axis])
+        y = c.resize_nearest(x, indices)
+    elif method == "linear":
+        y = c.resize_linear(c.widen(x), places)
+    else:
+        y = c.resize_cubic(c.widen(x), places, a=cubic_alpha, exclude_outside=bool(cubic_exclude))
+    if mode == _CROP:
+        fill = c.cast(x.builder.constant(extrapolation_value), y.dtype)
+        for axis, at in places.items():
+            inside = x.builder.constant((at >= 0) & (at <= x.shape[axis] - 1))
+            y = core.select(c.along(inside, y, axis), y, fill)
+    return c.cast(y, dtype_or(out_dtype, x.dtype))
+
+
+legalises("image.resize1d")(functools.partial(resize, rank=1))
+legalises("image.resize2d")(functools.partial(resize, rank=2))
+legalises("image.resize3d")(functools.partial(resize, rank=3))
+
+
+@legalises("dyn.image.resize2d")
+def dyn_resize(x: Value, size: Value, roi: Value, **attrs: Any) -> Value:
+    region = known("the roi", roi).reshape(-1).tolist()
+    return resize(x, 2, **{**attrs, "size": known_ints("the size", size), "roi": region})
+
+
+def _upsampled(x: Value, scales: Sequence[float], layout: str, method: str, mode: str) -> Value:
+    require(all(0 < scale < 2**31 for scale in scales), f"the scales cannot be {list(scales)}")
+    axes = layouts.axes_of(x, layout, layouts.space(len(scales)))
+    size = [math.floor(x.shape[axis] * n + 0.5) for axis, n in zip(axes, scales, strict=True)]
+    return resize(
+        x,
+        len(scales),
+        size=tuple(size),
+        layout=layout,
+        method=method.removeprefix("bi").removeprefix("tri"),
+        coordinate_transformation_mode=mode,
+    )
+
+
+@legalises("nn.upsampling")
+def upsampling(
+    x: Value, *, scale_h: float, scale_w: float, layout: str, method: str, align_corners: bool
+) -> Value:
+    mode = "align_corners" if align_corners else "asymmetric"
+    return _upsampled(x, (scale_h, scale_w), layout, method, mode)
+
+
+@legalises("nn.upsampling3d")
+def upsampling3d(x: Value, *, layout: str, method: str, **attrs: Any) -> Value:
+    scales = [attrs[f"scale_{axis}"] for axis in "dhw"]
+    return _upsampled(x, scales, layout, method, attrs["coordinate_transformation_mode"])
+
+
+@legalises("image.affine_grid")
+def affine_grid(theta: Value, *, target_shape: Ints) -> Value:
+    require(theta.shape[1:] == (2, 3), f"the transforms must be [n, 2, 3], not {theta.spec}")
+    require(len(target_shape) == 2 and min(target_shape) > 1, "the grid must be at least 2 by 2")
+    check_table(math.prod(target_shape))
+    rows, columns = (np.linspace(-1, 1, n) for n in target_shape)
+    points = np.stack(np.broadcast_arrays(columns, rows[:, None], 1)).reshape(3, -1)
+    grid = c.matmul(theta, theta.builder.constant(points, theta.dtype))
+    return c.reshape(grid, (*theta.shape[:2], *target_shape))
+
+
+def _kept_inside(at: Value, size: int, padding_mode: str, align_corners: bool) -> Value:
+    if padding_mode == "reflection" and size > 1:
+        start, span = (0, size - 1) if align_corners else (-0.5, size)
+        at = span - core.abs(core.abs(at - start) % (2 * span) - span) + start
+    return at if padding_mode == "zeros" else c.clip(at, 0, size - 1)
+
+
+def _taps(at: Value, method: str) -> list[tuple[Value, Value | float]]:
+    """Along one axis, the pixels that a sample blends and their weights."""
+    if method == "nearest":
+        return [(core.round(at), 1.0)]
+    left = core.floor(at)
+    t = at - left
+    if method == "bilinear":
+        return [(left, 1 - t), (left + 1, t)]
+    a, u = -0.75, 1 - t
+    near = [(d * (a + 2) - (a + 3)) * d * d + 1 for d in (t, u)]
+    weights = [t * u * u * a, *near, u * t * t * a]
+    return [(left + offset, weight) for offset, weight in enumerate(weights, -1)]
+
+
+@legalises("image.grid_sample")
+def grid_sample(
+    x: Value, grid: Value, *, method: str, layout: str, padding_mode: str, align_corners: bool
+) -> Value:
+    """The grid is `[n, axes, *space]`, with the last axis's coordinate first."""
+    rank = x.rank - 2
+    choice("layout", layout, [f"NC{layouts.space(rank)}"] if rank in (2, 3) else ("NCHW", "NCDHW"))
+    choice("method", method, ("bilinear", "nearest", "bicubic"))
+    choice("padding_mode", padding_mode, ("zeros", "border", "reflection"))
+    fits = rank in (2, 3) and grid.rank == x.rank and grid.shape[:2] == (x.shape[0], rank)
+    require(fits and x.dtype.kind == "f", f"the grid {grid.spec} does not suit the data {x.spec}")
+    same_dtype(x, grid)
+    by_axis: list[list[tuple[Value, Value | float]]] = []
+    for unit, size in zip(reversed(c.unstack(c.widen(grid), 1)), x.shape[2:], strict=True):
+        at = (unit + 1) * (size - 1) / 2 if align_corners else (unit + 1) * size / 2 - 0.5
+        inside = functools.partial(
+            _kept_inside, size=size, padding_mode=padding_mode, align_corners=align_corners
+        )
+        if method == "bicubic":
+            by_axis.append([(inside(pixel), weight) for pixel, weight in _taps(at, method)])
+        else:
+            by_axis.append(_taps(inside(at), method))
+    pixels, terms = c.moveaxis(c.widen(x), 1, -1), list[Value]()
+    for corner in itertools.product(*by_axis):
+        places = [place for place, _ in corner]
+        indices = c.stack([c.cast(place, np.int32) for place in places], -1)
+        term = c.gather_nd(pixels, indices, batch_dims=1, mode="clip", negative=False)
+        within = ((at >= 0) & (at < n) for at, n in zip(places, x.shape[2:], strict=True))
+        term = core.select(c.unsqueeze(functools.reduce(operator.and_, within), -1), term, 0)
+        for _, weight in corner:
+            term = term * c.unsqueeze(weight, -1) if isinstance(weight, Value) else term
+        terms.append(term)
+    return c.cast(c.moveaxis(functools.reduce(operator.add, terms), -1, 1), x.dtype)
