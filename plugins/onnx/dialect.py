@@ -108,9 +108,13 @@ def defaults_at(domain: str, op_type: str, opset: int) -> dict[str, Any]:
     }
 
 
-@cache
 def op_class(op_type: str, domain: str = "") -> type[DeclaredOp]:
     """The class of an op that has a schema: `op_class("Conv")` is `onnx.Conv`."""
+    return _declared(domain, op_type)
+
+
+@cache
+def _declared(domain: str, op_type: str) -> type[DeclaredOp]:
     *older, newest = versions()[domain, op_type]
     attrs: dict[str, Any] = {key: None for schema in older for key in schema.attributes}
     attrs |= defaults_at(domain, op_type, newest.since_version)

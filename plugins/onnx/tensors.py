@@ -100,7 +100,8 @@ class Storage:
             raise Error(
                 f"the contents of tensor {tensor.name!r} are not {Spec(shape, dtype)}: {error}"
             ) from None
-        return array.view(np.uint8) != 0 if dtype.kind == "b" else array.astype(dtype, copy=False)
+        # Any byte but 0 is true in a file, while compiled code expects 1.
+        return (array.view(np.uint8) if dtype.kind == "b" else array).astype(dtype, copy=False)
 
     def dense(self, sparse: SparseTensorProto) -> Array:
         values, indices = self.array(sparse.values), self.array(sparse.indices)

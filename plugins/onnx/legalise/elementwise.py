@@ -14,7 +14,7 @@ from ..tensors import dtype_for
 from .table import choice, known, legalises, opset
 
 _PLAIN: dict[str, Callable[..., Value]] = {
-    "Abs": core.abs, "Neg": core.neg, "Sqrt": core.sqrt, "Exp": core.exp, "Log": core.log,
+    "Abs": core.abs, "Neg": core.neg, "Sqrt": core.sqrt, "Exp": core.exp,
     "Sin": core.sin, "Cos": core.cos, "Tan": c.tan, "Asin": c.asin, "Acos": c.acos,
     "Atan": core.atan, "Sinh": c.sinh, "Cosh": c.cosh, "Tanh": core.tanh, "Asinh": c.asinh,
     "Acosh": c.acosh, "Atanh": c.atanh, "Log1p": c.log1p, "Expm1": c.expm1, "Erf": core.erf,

@@ -38,7 +38,9 @@ def _scatter(
         return put(x, updates, kind)
     wide = np.float32 if x.dtype == np.float16 else x.dtype if x.dtype.kind == "f" else np.int64
     counts = put(b.full(x.shape, 1, wide), b.full(updates.shape, 1, wide), kind)
-    return c.cast(put(c.cast(x, wide), c.cast(updates, wide), kind) / counts, x.dtype)
+    totals = put(c.cast(x, wide), c.cast(updates, wide), kind)
+    mean = totals / counts if x.dtype.kind == "f" else c.floor_divide(totals, counts)
+    return c.cast(mean, x.dtype)
 
 
 @legalises("Scatter", "ScatterElements")

@@ -57,7 +57,7 @@ def fused_matmul(
 ) -> Value:
     def arranged(x: Value, swaps: int, batch_is_inside: int) -> Value:
         x = c.moveaxis(x, 0, -2) if batch_is_inside else x
-        return c.moveaxis(x, -1, -2) if swaps and x.rank > 1 else x
+        return oriented(x, swaps)
 
     product = c.matmul(arranged(x, transA, transBatchA), arranged(y, transB, transBatchB))
     return scaled(product, alpha)

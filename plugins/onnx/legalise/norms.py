@@ -8,8 +8,12 @@ import numpy as np
 
 from ....extend import Ints, Legaliser, Value, core, require
 from ....extend import compositions as c
+from ..dialect import op_class
 from ..tensors import dtype_for
-from .table import legalises, op_type, opset, wants
+from .reductions import reduced_axes
+from .table import legalises, opset, wants
+
+_LARGEST_HALF = 65504
 
 
 def axes_from(axis: int, x: Value) -> Ints:
@@ -21,10 +25,43 @@ def softmax_axes(axis: int, x: Value, opset: int) -> Ints:
     return (c.normalise_axis(axis, x.rank),) if opset >= 13 else axes_from(axis, x)
 
 
-@legalises("Softmax", "LogSoftmax")
+@legalises("Softmax")
 def softmax(b: Legaliser, x: Value, *, axis: int) -> Value:
-    function = c.softmax if op_type(b) == "Softmax" else c.log_softmax
-    return function(x, softmax_axes(axis, x, opset(b)))
+    axes = softmax_axes(axis, x, opset(b))
+    if x.dtype != np.float16 or math.prod(x.shape[each] for each in axes) > _LARGEST_HALF:
+        return c.softmax(x, axes)
+    # The standard defines it as these steps, each of which rounds.
+    powers = core.exp(x - c.reduce(x, "max", axes, True))
+    return powers / c.reduce(powers, "add", axes, True)
+
+
+def _log_of_sum_of_powers(x: Value, axes: Ints) -> Value:
+    """`log(sum(exp(x)))`, summing the ones apart so that they do not swallow tiny terms."""
+    is_one = core.eq(x, 0)
+    ones = c.reduce(c.cast(is_one, x.dtype), "add", axes)
+    rest = c.reduce(core.select(is_one, 0, core.exp(x)), "add", axes)
+    return core.select(ones > 0, c.log1p(rest + (ones - 1)), core.log(rest))
+
+
+@legalises("LogSoftmax")
+def log_softmax(b: Legaliser, x: Value, *, axis: int) -> Value:
+    axes, wide = softmax_axes(axis, x, opset(b)), c.widen(x)
+    shifted = wide - c.spread(c.reduce(wide, "max", axes), x, axes)
+    return c.cast(shifted - c.spread(_log_of_sum_of_powers(shifted, axes), x, axes), x.dtype)
+
+
+@legalises("Log")
+def log(b: Legaliser, x: Value) -> Value:
+    """A log-softmax that is spelled out is as accurate as the op."""
+    total = b.op.operands[0].owner
+    if isinstance(total, op_class("ReduceSum")) and total.parent is b.op.parent:
+        powers, *given = total.operands
+        if isinstance(powers.owner, op_class("Exp")) and powers.owner.parent is total.parent:
+            exponents, attrs = c.widen(b.lowered[powers.owner.operands[0]]), total.attrs
+            listed = b.lowered[given[0]] if given else attrs["axes"]
+            axes = reduced_axes(b, exponents, listed, attrs["noop_with_empty_axes"])
+            return c.cast(c.reshape(_log_of_sum_of_powers(exponents, axes), x.shape), x.dtype)
+    return core.log(x)
 
 
 @legalises("Hardmax")

@@ -33,6 +33,11 @@ _REDUCTIONS: dict[str, Callable[[Value, Ints], Value]] = {
 }
 
 
+def reduced_axes(b: Legaliser, x: Value, axes: Value | Ints | None, empty_is_none: int) -> Ints:
+    listed = {c.normalise_axis(n, x.rank) for n in (() if axes is None else ints(b, axes, "axes"))}
+    return c.normalise_axes(listed if listed or empty_is_none else None, x.rank)
+
+
 @legalises(*_REDUCTIONS)
 def reduction(
     b: Legaliser,
@@ -43,8 +48,7 @@ def reduction(
     keepdims: int,
     noop_with_empty_axes: int,
 ) -> Value:
-    listed = {c.normalise_axis(n, x.rank) for n in ints(b, either(given, axes or ()), "the axes")}
-    axes = c.normalise_axes(listed if listed or noop_with_empty_axes else None, x.rank)
+    axes = reduced_axes(b, x, either(given, axes), noop_with_empty_axes)
     reduced = c.cast(_REDUCTIONS[op_type(b)](x, axes), x.dtype)
     return c.unsqueeze(reduced, axes) if keepdims else reduced
 
@@ -86,8 +90,7 @@ def scaled(x: Value, factor: float) -> Value:
 
 
 def oriented(x: Value, is_transposed: int) -> Value:
-    require(x.rank == 2, f"its operands must be matrices, not {x.spec}")
-    return c.transpose(x) if is_transposed else x
+    return c.moveaxis(x, -1, -2) if is_transposed and x.rank > 1 else x
 
 
 @legalises("Gemm")
@@ -102,6 +105,7 @@ def gemm(
     transA: int,
     transB: int,
 ) -> Value:
+    require(y.rank == 2, f"B must be a matrix, not {y.spec}")
     product = scaled(matmul(b, oriented(x, transA), oriented(y, transB)), alpha)
     if addend is None or beta == 0:
         return product

@@ -141,10 +141,13 @@ def pad(
     for i, axis in enumerate(listed):
         axis = c.normalise_axis(axis, x.rank)
         low[axis], high[axis] = widths[i], widths[len(listed) + i]
-    limits.check_tensor(list(map(sum, zip(low, x.shape, high, strict=True))), x.dtype.itemsize)
-    return c.pad(
-        x, low, high, mode=mode, value=value or 0 if fill is None or not fill.size else fill
-    )
+    shape = list(map(sum, zip(low, x.shape, high, strict=True)))
+    limits.check_tensor(shape, x.dtype.itemsize)
+    fill = b.constant(value or 0, x.dtype) if fill is None or not fill.size else fill
+    ends = zip(low, x.shape, high, strict=True)
+    if mode == "constant" and any(min(first, 0) + n + min(last, 0) < 0 for first, n, last in ends):
+        return c.broadcast_to(c.reshape(fill, ()), shape)
+    return c.pad(x, low, high, mode=mode, value=fill)
 
 
 @legalises("DepthToSpace")

@@ -6,7 +6,6 @@ A legalisation takes the op's inputs by position and its attributes by keyword. 
 
 from __future__ import annotations
 
-
 import inspect
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeVar

@@ -149,7 +149,14 @@ def average_pool(
 ) -> Value:
     sliding = geometry(x, kernel_shape, auto_pad, pads, strides, dilations)
     flags = {"ceil_mode": bool(ceil_mode), "count_include_pad": bool(count_include_pad)}
-    return c.avg_pool(x, kernel_shape, **flags, **sliding)
+    y = c.avg_pool(x, kernel_shape, **flags, **sliding)
+    if ceil_mode and count_include_pad and not pads and max(sliding["dilations"]) > 1:
+        require(
+            y.shape == c.sum_pool(x, kernel_shape, **sliding).shape,
+            "a dilated window that overhangs, with count_include_pad and no pads, is not supported: "
+            "ONNX Runtime and the standard's reference divide it by different counts",
+        )
+    return y
 
 
 def _lp(x: Value, p: int, total: Callable[[Value], Value]) -> Value:
