@@ -31,13 +31,13 @@ class ReferenceEngine:
 
     def __init__(self, source: Source, settings: Settings) -> None:
         from ..dialects.program import main_function
-        from .signature import signature_of
+        from .signature import inputs_of, outputs_of
 
         self.notes: dict[str, Any] = {}
         self._parts = source, settings
         self._module = source.load(settings.context())
         self._main = main_function(self._module)
-        self.inputs, _, self.outputs = signature_of(self._module)
+        self.inputs, self.outputs = inputs_of(self._module), outputs_of(self._module)
 
     def run(self, *arrays: Array) -> tuple[Array, ...]:
         from ..runtime.reference import evaluate_function

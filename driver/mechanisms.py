@@ -4,6 +4,8 @@ MECHANISMS = {
     "fusion": "several ops share a kernel",
     "tiled-transpose": "a transposing kernel works in tiles",
     "row-cache": "a reduction keeps the values of a row that it needs again",
+    "loop-blocking": "a kernel whose tensors lie in different orders works on blocks of rows",
+    "split-rows": "a few long rows are reduced in pieces, by many threads",
     "in-place": "a kernel overwrites an input that dies there",
     "write-into-concats": "kernels write straight into a concat",
     "tight-arena": "buffers lie side by side; without it, guard bytes are checked after each kernel",

@@ -27,17 +27,27 @@ def _flattened(type: Attribute) -> list[Attribute]:
     return [type]
 
 
-def signature_of(module: ModuleOp) -> tuple[list[Port], list[Port], list[Port]]:
-    """The inputs, the optional inputs, and the outputs."""
+def inputs_of(module: ModuleOp) -> list[Port]:
+    """All of them, optional or not, in order."""
     main = program.main_function(module)
-    ports = [_port(*each) for each in zip(program.input_names(main), main.body.block.arg_types)]
-    has_default = [program.DEFAULT in attrs for attrs in program.argument_attrs(main)]
+    return list(map(_port, program.input_names(main), main.body.block.arg_types))
+
+
+def outputs_of(module: ModuleOp) -> list[Port]:
+    main = program.main_function(module)
     results = [leaf for type in main.function_type.outputs for leaf in _flattened(type)]
     names = program.output_names(main)
     if len(names) != len(results):
         names = [f"out{i}" for i in range(len(results))]
+    return list(map(_port, names, results))
+
+
+def signature_of(module: ModuleOp) -> tuple[list[Port], list[Port], list[Port]]:
+    """The inputs that a call needs, the optional ones, and the outputs."""
+    attrs = program.argument_attrs(program.main_function(module))
+    ports = list(zip(inputs_of(module), attrs, strict=True))
     return (
-        [port for port, optional in zip(ports, has_default, strict=True) if not optional],
-        [port for port, optional in zip(ports, has_default, strict=True) if optional],
-        [_port(*each) for each in zip(names, results, strict=True)],
+        [port for port, own in ports if program.DEFAULT not in own],
+        [port for port, own in ports if program.DEFAULT in own],
+        outputs_of(module),
     )

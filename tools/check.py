@@ -23,7 +23,7 @@ from ..dialects.locations import spans_of
 from ..dialects.shapes import Array
 from ..driver.pipeline import LADDER, passes_named, remaining_ladder, run_passes, write_reproducer
 from ..driver.settings import Settings
-from ..driver.signature import signature_of
+from ..driver.signature import inputs_of
 from ..errors import Error
 from ..files import write_file
 from ..formats.weights import npz_bytes
@@ -117,7 +117,7 @@ def _excerpts(whole: Case, depth: int) -> Iterator[list[Case]]:
         cases: list[Case] = []
         for each in () if is_constant(op) else (d for d in _DEPTHS if d <= depth):
             module, inputs = excerpt(op, each, positions)
-            ports = signature_of(module)[0]
+            ports = inputs_of(module)
             if all(value in values for value in inputs):
                 cases.append(Case(module, [values[value] for value in inputs], op))
             elif all(port.is_fixed for port in ports):

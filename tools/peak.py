@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ctypes
+import statistics
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -15,9 +16,10 @@ from ..runtime.image import aligned_bytes
 _CHAINS = 12
 """Enough independent sums to hide the latency of two multiply-add units."""
 
-_TRIALS = 5
-_MULTIPLY_ROUNDS = 4_000_000
-_BYTES_READ_IN_A_TRIAL = 128 << 20
+# Trials are many and short, so that some of them fall between another process's turns.
+_LEAST_TRIALS, _SECONDS = 5, 0.04
+_MULTIPLY_ROUNDS = 300_000
+_BYTES_READ_IN_A_TRIAL = 16 << 20
 _LEAST_BYTES, _MOST_BYTES = 1 << 14, 1 << 28
 
 
@@ -86,16 +88,16 @@ class Peak:
         signature = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_int64, ctypes.c_int64)
         function = signature(self._code[name])
 
-        def best_rate(_: int) -> float:
+        def best_rate(thread: int) -> float:
             data = aligned_bytes(span + self._stride)
             data.fill(0)
             times: list[float] = []
-            for _ in range(_TRIALS):
+            while len(times) < _LEAST_TRIALS or sum(times) < _SECONDS:
                 started = time.perf_counter()
                 function(data.ctypes.data, rounds, span)
                 times.append(time.perf_counter() - started)
             # A thread that runs last has the machine to itself, so its best trial would flatter.
-            return rounds / (min(times) if self._threads == 1 else sorted(times)[_TRIALS // 2])
+            return rounds / (min(times) if self._threads == 1 else statistics.median(times))
 
         with ThreadPoolExecutor(self._threads) as pool:
             return sum(pool.map(best_rate, range(self._threads)))

@@ -148,6 +148,7 @@ def main(args: argparse.Namespace) -> None:
     flops = sum(row.kernel.flops for row in rows) / total
     threads = f"{executable.threads} thread{'s' * (executable.threads > 1)}"
     show(f"\n{len(rows)} kernels in {duration(total)}: {flops / 1e9:.1f} GFLOP/s")
+    show("flops are counted as a direct convolution does them, so Winograd can pass 100%")
     show(
         f"measured peak of {target.cpu}, {threads}: {peak.flops / 1e9:.1f} GFLOP/s in float32,"
         f" {peak.bandwidth(1 << 30) / 1e9:.1f} GB/s from memory"
