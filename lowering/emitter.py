@@ -432,7 +432,8 @@ class Emitter:
             with self._scope(block):
                 values = fill() or ()
                 block.add_op(scf.YieldOp(*(value.ssa for value in values)))
-        op = scf.IfOp(condition, [value.ssa.type for value in values], *map(Region, blocks))
+        types = [value.ssa.type for value in values]
+        op = scf.IfOp(condition, types, Region(blocks[0]), Region(blocks[1]))
         self._block.add_op(op)
         return self._rebuilt(values, op.results)
 

@@ -6,7 +6,8 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import ClassVar, Self
+from types import new_class
+from typing import Any, ClassVar, Self
 
 from xdsl.dialects import arith, llvm, memref, vector
 from xdsl.dialects.builtin import (
@@ -201,7 +202,9 @@ class ShuffleOp(IRDLOperation):
 
 
 def _named(base: type[IRDLOperation], name: str) -> type[Operation]:
-    return irdl_op_definition(type(base)(name.replace(".", "_"), (base,), {"name": name}))
+    body = {"name": name, "__module__": __name__}
+    made: Any = new_class(name.replace(".", "_"), (base,), exec_body=lambda ns: ns.update(body))
+    return irdl_op_definition(made)
 
 
 _CASTS = (

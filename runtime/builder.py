@@ -74,7 +74,7 @@ def _interface(description: Description, target: Target, prefix: str) -> Module:
     needs = ", ".join(description.features)
     messages: dict[int, str] = {
         **{status.value: message for status, message in MESSAGES.items()},
-        Status.WRONG_CPU.value: f"the model was built for {target.cpu}: it needs a CPU with {needs}",
+        Status.WRONG_CPU.value: f"the model was built for {target.cpu} and needs {needs}",
         **dict(enumerate(description.failures, FIRST_FAILURE)),
     }
     for status, message in messages.items():

@@ -120,7 +120,7 @@ def _write(path: Path | None, parts: list[Any]) -> None:
         path.parent.mkdir(0o700, parents=True, exist_ok=True)
         _trim(limit() - size)
         try:
-            with open(os.open(partial, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o644), "wb") as file:
+            with open(partial, "xb", opener=lambda name, how: os.open(name, how, 0o644)) as file:
                 file.write(_HEAD.pack(_MAGIC, IMAGE_VERSION, _checksum(path, parts), *sizes))
                 file.writelines(parts)
             os.replace(partial, path)
@@ -130,7 +130,7 @@ def _write(path: Path | None, parts: list[Any]) -> None:
 
 
 def _files() -> list[Entry]:
-    """Models, records and unfinished writes, oldest first. Any other file in the folder is not ours."""
+    """Models, records and unfinished writes, oldest first. Other files there are not ours."""
     found: list[Entry] = []
     if (folder := directory()) is not None:
         with suppress(OSError):

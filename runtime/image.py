@@ -56,10 +56,11 @@ class Description:
 
     @staticmethod
     def from_json(text: str | bytes) -> Description:
-        fields = {key: _frozen(value) for key, value in json.loads(text).items()}
+        fields: dict[str, Any] = {key: _frozen(value) for key, value in json.loads(text).items()}
         for key in ("inputs", "outputs"):
             fields[key] = tuple(Tensor(n, shape, np.dtype(type)) for n, shape, type in fields[key])
-        return Description(**fields | {"kernels": tuple(Kernel(*k) for k in fields["kernels"])})
+        fields["kernels"] = tuple(Kernel(*kernel) for kernel in fields["kernels"])
+        return Description(**fields)
 
     def require_cpu(self, triple: str, features: frozenset[str], where: str | None = None) -> None:
         """Refuse unless the code can run on a CPU of this kind."""

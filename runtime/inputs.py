@@ -41,4 +41,4 @@ def _conform(value: Any, wanted: Tensor) -> npt.NDArray[Any]:
             f"input {wanted.name} is {array.dtype.name}{list(array.shape)}, "
             f"but the model takes {wanted.dtype}{list(wanted.shape)}"
         )
-    return np.require(array, wanted.dtype, "CAE").view(wanted.dtype)
+    return np.require(array, wanted.dtype, ("C", "A", "E")).view(wanted.dtype)

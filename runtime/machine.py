@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import ctypes
 import itertools
+import os
+import threading
 from collections.abc import Iterable
 from functools import cache
 from typing import Any
@@ -15,6 +17,11 @@ MEMORY_FUNCTIONS = ("memcpy", "memmove", "memset")
 """All that a model's own code may take from the C library."""
 
 _libraries = itertools.count()
+# A fork waits for LLVM to be idle: the child could never take a lock that a lost thread holds.
+_in_llvm = threading.RLock()
+os.register_at_fork(
+    before=_in_llvm.acquire, after_in_parent=_in_llvm.release, after_in_child=_in_llvm.release
+)
 
 
 @cache
@@ -37,7 +44,7 @@ def emit(text: str, triple: str, assembly: bool = False) -> bytes:
     """Only LLVM's back end runs: its middle end costs time and finds nothing left to do."""
     machine = _machine(triple)
     text = with_header(text, triple)
-    with llvm.create_context() as context, llvm.parse_assembly(text, context) as module:
+    with _in_llvm, llvm.create_context() as context, llvm.parse_assembly(text, context) as module:
         module.verify()
         return machine.emit_assembly(module).encode() if assembly else machine.emit_object(module)
 
@@ -59,4 +66,5 @@ def link(code: bytes, exports: Iterable[str], imports: Iterable[str] = MEMORY_FU
         builder.import_symbol(name, ctypes.cast(libc[name], ctypes.c_void_p).value)
     for name in exports:
         builder.export_symbol(name)
-    return builder.link(_linker(), f"anchorfuse{next(_libraries)}")
+    with _in_llvm:
+        return builder.link(_linker(), f"anchorfuse{next(_libraries)}")

@@ -24,7 +24,7 @@ def allocator(tensor: Tensor) -> Callable[[], npt.NDArray[Any]]:
 
 
 class _Recycler:
-    """Every view of an array refers to the block beneath it, so a block's count tells if it's free."""
+    """Every view of an array refers to its block, so a block that nothing refers to is free."""
 
     def __init__(self, tensor: Tensor) -> None:
         self._tensor = tensor

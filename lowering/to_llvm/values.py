@@ -11,6 +11,7 @@ from xdsl.ir import Attribute, SSAValue
 from ...errors import Error
 from .builder import NO_SIGNED_WRAP, Builder, converted_type, converts, integer, integers
 
+_THREE_BYTES = VectorType(i8, [3])
 _INSTRUCTIONS = {
     **{f"arith.{name}f": f"f{name}" for name in ("add", "sub", "mul", "div", "neg", "cmp")},
     **{f"arith.{name}i": name for name in ("and", "or", "xor", "shl", "trunc")},
@@ -173,7 +174,14 @@ def _load(b: Builder, op: Any) -> None:
 @converts("vector.store", "memref.store")
 def _store(b: Builder, op: Any) -> None:
     value, buffer, *indices = op.operands
-    b.store(b.value(value), b.address(buffer, indices), element_bytes(buffer.type))
+    data, pointer, size = b.value(value), b.address(buffer, indices), element_bytes(buffer.type)
+    if size == 1 and data.type == _THREE_BYTES:
+        # LLVM 22's special case for this store on AArch64 aborts the process.
+        for lane in range(3):
+            byte = b.op("extractelement", [data, b.integer(lane)], i8)
+            b.store(byte, b.advance(pointer, i8, lane), size)
+    else:
+        b.store(data, pointer, size)
 
 
 @converts("memref.prefetch")

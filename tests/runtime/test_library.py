@@ -141,7 +141,7 @@ def test_aarch64_under_qemu(rotations, tmp_path):
     result = run_c(tmp_path, EXAMPLE, "./model.so", compiler=compiler, runner=[*qemu, "max"])
     assert result.stdout == example_output(p)
     refused = run(tmp_path, *qemu, "cortex-a53", "./program")
-    assert refused.returncode == 1 and "needs a CPU with dotprod" in refused.stderr
+    assert refused.returncode == 1 and "needs dotprod" in refused.stderr
     if target.host().architecture != "aarch64":
         with pytest.raises(Error, match="built for aarch64, and this is x86_64"):
             load_library(path)

@@ -215,6 +215,21 @@ def test_wide_tiles_run_on_this_host(Program):
     np.testing.assert_array_equal(product(Program, 14, cpu=WIDE_HOST).executable()(a, b)[0], a @ b)
 
 
+@pytest.mark.parametrize("cpu", ["generic", "x86-64-v2", "znver4"])
+def test_short_vectors_of_every_type_compile(Program, cpu):
+    p = Program(cpu=cpu)
+    e, dtypes = p.stage(), [I8, np.dtype("uint16"), I32, np.dtype("int64"), F16, F32, F64]
+    for source in dtypes:
+        x = p.input([32], source)
+        for dtype in dtypes:
+            y = p.output([32], dtype)
+            for lanes in (1, 2, 3, 7):
+                e.store(y, 3 * lanes, e.load(x, 3 * lanes, lanes).convert(dtype))
+    called = re.findall(r"\t(?:callq|bl)\t(\w+)", assembly(p.converted(), p.options))
+    assert set(called) <= {"__extendhfsf2", "__truncsfhf2", "__truncdfhf2"}
+    assert cpu != "generic" or not called
+
+
 def test_an_op_that_would_call_libm_is_refused(Program):
     p = Program()
     e = p.stage()
