@@ -1,0 +1,1 @@
+"""Paddle 3's files: the JSON program, its parameters, and its printed text."""

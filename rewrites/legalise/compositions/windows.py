@@ -1,7 +1,7 @@
 """Convolutions and pools over any number of spatial axes.
 
-Data is `[batch, channels, *space]`, or `[batch, *space, channels]` with `channels_last`. Strides and
-dilations default to 1 and padding to 0.
+Data is `[batch, channels, *space]`, or `[batch, *space, channels]` with `channels_last`.
+Strides and dilations default to 1 and padding to 0.
 """
 
 from __future__ import annotations

@@ -1,0 +1,186 @@
+"""What the two readers share: checked ops, scopes of values, and the module around them.
+
+A program is `func.func @main`. Its inputs are `data` ops, and it returns what its `fetch` ops give.
+"""
+
+from __future__ import annotations
+
+from collections import ChainMap
+from collections.abc import Generator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from xdsl.dialects import func
+from xdsl.dialects.builtin import ArrayAttr, DictionaryAttr, ModuleOp, StringAttr
+from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
+from xdsl.rewriter import Rewriter
+
+from ... import limits
+from ...dialects import program
+from ...dialects.core.op import require
+from ...dialects.declared import DeclaredOp, encode
+from ...dialects.locations import location_of
+from ...dialects.paddle.attributes import conform, dtype_named
+from ...dialects.paddle.op import ABSENT, PaddleOp, conform_attribute
+from ...dialects.paddle.ops import op_class
+from ...dialects.paddle.structure import AbsentOp, ParameterOp, YieldOp, check_structure
+from ...dialects.shapes import OPEN, Spec, spec_of, type_of
+from ...errors import Error, Span
+from ...files import file_exists
+from .params import read_params
+
+ELEMENTS = {
+    "bool": "bool", "ui8": "uint8", "i8": "int8", "i16": "int16", "i32": "int32", "i64": "int64",
+    "f16": "float16", "f32": "float32", "f64": "float64",
+}  # fmt: skip
+_STRUCTURE_ATTRS = {"parameter_name": "str", "index": "int"}
+_FEEDS = ("pd_op.data", "pd_op.feed")
+
+
+def tensor_type(element: str, dims: Sequence[int]) -> Attribute:
+    require(element in ELEMENTS, f"element type {element} is not supported")
+    spec = Spec(conform("int64_t[]", dims), dtype_named(ELEMENTS[element]))
+    require(min(spec.shape, default=0) >= OPEN, f"{list(spec.shape)} is not a shape")
+    limits.check_tensor(spec.shape, spec.dtype.itemsize)
+    return type_of(spec)
+
+
+@contextmanager
+def located(span: Span, subject: str | None = None) -> Generator[None]:
+    """Give errors that have no place this one."""
+    try:
+        yield
+    except Error as error:
+        if error.where is None:
+            error.where = span
+            error.message = f"{subject}: {error.message}" if subject else error.message
+        raise
+
+
+class Assembly:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.block = Block()
+        self._values: ChainMap[object, SSAValue] = ChainMap()
+        self._absent: SSAValue | None = None
+        self._count = 0
+        self._named: dict[str, Operation] = {}
+        self._fetches: dict[int, DeclaredOp] = {}
+
+    def value(self, key: object | None) -> SSAValue:
+        """The value that the file calls `key`. None is an absent operand."""
+        if key is None:
+            if self._absent is None:
+                self._absent = AbsentOp.make((), {}, [ABSENT]).results[0]
+            return self._absent
+        require(key in self._values, f"value %{key} is not defined here")
+        return self._values[key]
+
+    def _define(self, key: object | None, value: SSAValue) -> None:
+        if key is not None:
+            require(key not in self._values, f"value %{key} is defined twice")
+            self._values[key] = value
+
+    @contextmanager
+    def region(self, arguments: Sequence[tuple[object, Attribute]]) -> Generator[Region]:
+        limits.check_nesting(len(self._values.maps))
+        outer, self.block = self.block, Block(arg_types=[type for _, type in arguments])
+        self._values = self._values.new_child()
+        for (key, _), argument in zip(arguments, self.block.args, strict=True):
+            self._define(key, argument)
+        yield Region(self.block)
+        if not isinstance(self.block.last_op, YieldOp):
+            self.block.add_op(YieldOp.make((), {}, ()))
+        self.block, self._values = outer, self._values.parents
+
+    def add(
+        self,
+        name: str,
+        operands: Sequence[SSAValue],
+        attrs: Mapping[str, Any],
+        results: Sequence[tuple[object | None, Attribute]],
+        span: Span,
+        regions: Sequence[Region] = (),
+    ) -> None:
+        """Attributes that are not declared are dropped, as Paddle ignores them too."""
+        self._count += 1
+        limits.check_op_count(self._count, span)
+        if name == "builtin.shadow_output" and len(operands) == 1:
+            name, results = "pd_op.fetch", [(None, operands[0].type)]
+            attrs = {"name": attrs.get("output_name"), "col": len(self._fetches)}
+        if name == "builtin.parameter" and attrs.get("persistable") in ([False], [0]) and results:
+            # An empty buffer, such as an RNN's dropout state, which the parameter file leaves out.
+            if (spec := spec_of(results[0][1])).size == 0:
+                name, attrs = (
+                    "pd_op.full",
+                    {"shape": spec.shape, "value": 0, "dtype": str(spec.dtype)},
+                )
+        with located(span):
+            cls = op_class(name)
+        with located(span, name):
+            require(not isinstance(self.block.last_op, YieldOp), "nothing may follow a yield")
+            if issubclass(cls, PaddleOp):
+                given = [key for key in cls.ATTRS if key in attrs]
+                kept = {key: conform_attribute(cls.DECLARATION, key, attrs[key]) for key in given}
+            else:
+                given = cls.ATTRS.keys() & attrs.keys() & _STRUCTURE_ATTRS.keys()
+                kept = {key: conform(_STRUCTURE_ATTRS[key], attrs[key]) for key in given}
+            op = cls.make(operands, kept, [type for _, type in results], location_of(span), regions)
+            op.check() if isinstance(op, PaddleOp) else check_structure(op)
+            self._register(op)
+            self.block.add_op(op)
+            for (key, _), result in zip(results, op.results, strict=True):
+                self._define(key, result)
+
+    def _register(self, op: DeclaredOp) -> None:
+        outermost = len(self._values.maps) == 1
+        if isinstance(op, YieldOp):
+            require(not outermost, "this op belongs in an if or a while")
+        elif op.name == "pd_op.fetch":
+            column = op.attrs["col"]
+            require(outermost, "this op cannot be inside an if or a while")
+            require(column not in self._fetches, f"two outputs have col {column}")
+            self._fetches[column] = op
+        elif op.name in _FEEDS or isinstance(op, ParameterOp):
+            name = op.attrs.get("name", op.attrs.get("parameter_name"))
+            require(outermost or op.name not in _FEEDS, "this op cannot be inside an if or a while")
+            require(name not in self._named, f"two inputs or parameters are called {name}")
+            self._named[name] = op
+
+    def parameters(self) -> dict[str, Operation]:
+        return {name: op for name, op in self._named.items() if isinstance(op, ParameterOp)}
+
+    def load_parameters(self, params: Path | None, order: Sequence[str]) -> None:
+        """From `params`, or else from the `.pdiparams` beside the program if there is one."""
+        if params is None:
+            params = self.path.with_suffix(".pdiparams")
+            if not order or not file_exists(params):
+                return
+        wanted = {name: spec_of(self._named[name].results[0].type) for name in order}
+        for name, array in read_params(params, wanted).items():
+            op = self._named[name]
+            op.properties["value"] = encode(array)
+            if array.shape != wanted[name].shape:
+                spec = Spec(array.shape, array.dtype)
+                Rewriter.replace_value_with_new_type(op.results[0], type_of(spec))
+
+    def module(self) -> ModuleOp:
+        if not self._fetches:
+            help = "save it with paddle.jit.save or paddle.static.save_inference_model"
+            raise Error(
+                "the program has no output: there is no fetch op", str(self.path), help=help
+            )
+        block = self.block
+        first = [op for op in block.ops if op.name in _FEEDS]
+        for op in first:
+            op.detach()
+        if self._absent is not None:
+            first.append(self._absent.owner)  # pyright: ignore[reportArgumentType]
+        block.insert_ops_before(first, block.first_op)  # pyright: ignore[reportArgumentType]
+        fetches = [self._fetches[column] for column in sorted(self._fetches)]
+        block.add_op(func.ReturnOp(*(op.results[0] for op in fetches)))
+        main = func.FuncOp("main", ((), [op.results[0].type for op in fetches]), Region(block))
+        names = [{program.NAME: StringAttr(op.attrs["name"])} for op in fetches]
+        main.res_attrs = ArrayAttr([DictionaryAttr(each) for each in names])
+        return ModuleOp([main])

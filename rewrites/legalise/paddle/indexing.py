@@ -1,0 +1,206 @@
+"""Slices, gathers and scatters, and assignment to them."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from functools import reduce
+
+import numpy as np
+
+from ....dialects import core
+from ....dialects.core.builder import Value
+from ....dialects.core.op import require
+from ....dialects.core.reductions import identity
+from ....dialects.shapes import Ints
+from .. import compositions as c
+from ..driver import Legaliser
+from .creation import literal
+from .table import (
+    IntArray,
+    integer,
+    integers,
+    items,
+    legalises,
+)
+
+_REDUCTIONS = {"assign": "set", "add": "add", "mean": "add", "amax": "max", "amin": "min"}
+_REDUCTIONS |= {"mul": "mul", "multiply": "mul"}
+
+legalises("gather_nd")(lambda x, index: c.gather_nd(x, index))
+legalises("index_sample")(lambda x, index: c.gather_elements(x, index, 1, negative=False))
+legalises("take_along_axis")(lambda x, index, *, axis: c.gather_elements(x, index, axis))
+legalises("scatter_nd_add")(lambda x, index, updates: c.scatter_nd(x, index, updates, kind="add"))
+
+
+def _selections(
+    x: Value,
+    axes: Ints,
+    starts: IntArray,
+    ends: IntArray,
+    steps: Sequence[int] | None,
+    dropped: Ints,
+) -> tuple[dict[int, slice], dict[int, Value]]:
+    """By axis, the slices that are known, and the single indices that only a run will give."""
+    slices: dict[int, slice] = {}
+    indices: dict[int, Value] = {}
+    single_axes = c.normalise_axes(dropped, x.rank)
+    bounds = zip(axes, items(starts), items(ends), steps or [1] * len(axes), strict=True)
+    for given, start, end, step in bounds:
+        axis = c.normalise_axis(given, x.rank)
+        require(step != 0, "a step cannot be 0")
+        if axis in single_axes:
+            index = c.resolve_indices(start, x.shape[axis])
+            if index.known is None:
+                indices[axis] = index
+            else:
+                slices[axis] = slice(int(index.known), int(index.known) + 1)
+        else:
+            slices[axis] = slice(integer(start, "a slice's start"), integer(end, "its end"), step)
+    return slices, indices
+
+
+@legalises("slice")
+def _slice(x: Value, starts: IntArray, ends: IntArray, *, axes: Ints, decrease_axis: Ints) -> Value:
+    slices, indices = _selections(x, axes, starts, ends, None, decrease_axis)
+    x = c.slice_axes(x, slices)
+    for axis, index in indices.items():
+        x = core.gather(x, c.reshape(index, (1,)), axis=axis)
+    return c.squeeze(x, decrease_axis)
+
+
+@legalises("strided_slice")
+def _strided_slice(
+    x: Value, starts: IntArray, ends: IntArray, strides: IntArray, *, axes: Ints
+) -> Value:
+    return c.slice_axes(x, _selections(x, axes, starts, ends, integers(strides, "a step"), ())[0])
+
+
+@legalises("set_value_with_tensor")
+def _set_slice(
+    x: Value,
+    values: Value,
+    starts: IntArray,
+    ends: IntArray,
+    steps: IntArray,
+    *,
+    axes: Ints,
+    decrease_axes: Ints,
+    none_axes: Ints,
+) -> Value:
+    """A choice between `x` and the values laid over it, which fuses as a scatter would not."""
+    slices, indices = _selections(x, axes, starts, ends, integers(steps, "a step"), decrease_axes)
+    spans = [range(n)[slices.get(axis, slice(None))] for axis, n in enumerate(x.shape)]
+    region = [1 if axis in indices else len(span) for axis, span in enumerate(spans)]
+    if 0 in region:
+        return x
+    laid = _fitted(c.cast(values, x.dtype), region, decrease_axes, none_axes)
+    masks = [core.eq(c.iota(x, axis, index.dtype), index) for axis, index in indices.items()]
+    for axis, part in slices.items():
+        sources = np.full(x.shape[axis], -1)
+        sources[part] = np.arange(region[axis])
+        if (sources < 0).any():
+            masks.append(c.along(x.builder.constant(sources >= 0), x, axis))
+        if laid.shape[axis] > 1 and spans[axis].step == 1:
+            widths = np.zeros((2, x.rank), int)
+            widths[:, axis] = spans[axis].start, x.shape[axis] - spans[axis].stop
+            laid = c.pad(laid, *widths.tolist())
+        elif laid.shape[axis] > 1:
+            laid = c.take_known(laid, np.maximum(sources, 0), axis)
+    laid = c.broadcast_to(laid, x.shape)
+    return core.select(reduce(core.and_, masks), laid, x) if masks else laid
+
+
+def _fitted(values: Value, region: Sequence[int], dropped: Ints, added: Ints) -> Value:
+    """`values`, which broadcast to the region as it was indexed, with the region's own axes."""
+    seen: list[int | None] = []
+    for axis in range(len(region)):
+        while len(seen) + sum(each < axis for each in dropped) in added:
+            seen.append(None)
+        seen += [] if axis in dropped else [axis]
+    seen += [None] * (len(added) - seen.count(None))
+    sizes = dict.fromkeys(range(len(region)), 1)
+    for axis, n in zip(reversed(seen), reversed(values.shape), strict=False):
+        if axis is not None and n in (1, region[axis]):
+            sizes[axis] = n
+    fits = math.prod(sizes.values()) == values.size
+    require(fits, f"{values.spec} cannot be assigned to a slice of shape {list(region)}")
+    return c.reshape(values, sizes.values())
+
+
+@legalises("set_value")
+def _set_value(
+    b: Legaliser, x: Value, *bounds: IntArray, shape: Ints, values: Ints, **axes: Ints
+) -> Value:
+    return _set_slice(x, c.reshape(literal(b, values, x.dtype), shape), *bounds, **axes)
+
+
+@legalises("embedding")
+def _embedding(ids: Value, weight: Value, *, padding_idx: int) -> Value:
+    rows = c.take(weight, ids, 0, negative=False)
+    if padding_idx == -1:
+        return rows
+    return core.select(c.unsqueeze(core.eq(ids, padding_idx), -1), 0, rows)
+
+
+def _vector(index: Value) -> Value:
+    return c.squeeze(index, 1) if index.rank == 2 else index
+
+
+@legalises("gather")
+def _gather(x: Value, index: Value, axis: Value) -> Value:
+    return c.take(x, _vector(index), integer(axis, "the axis"))
+
+
+@legalises("index_select")
+def _index_select(x: Value, index: Value, *, axis: int) -> Value:
+    return c.take(x, _vector(index), axis)
+
+
+@legalises("put_along_axis")
+def _put_along_axis(
+    x: Value, index: Value, values: Value, *, axis: int, reduce: str, include_self: bool
+) -> Value:
+    require(reduce in _REDUCTIONS, f"reduce must be one of {', '.join(_REDUCTIONS)}, not {reduce}")
+    b, kind, start = x.builder, _REDUCTIONS[reduce], x
+    if kind != "set" and not include_self:
+        start = c.scatter_elements(
+            x, index, b.full(index.shape, identity(kind, x.dtype), x.dtype), axis
+        )
+    result = c.scatter_elements(start, index, values, axis, kind=kind)
+    if reduce != "mean":
+        return result
+    own, ones = b.full(x.shape, include_self, x.dtype), b.full(index.shape, 1, x.dtype)
+    return result / core.max(c.scatter_elements(own, index, ones, axis, kind="add"), 1)
+
+
+@legalises("scatter")
+def _scatter(x: Value, index: Value, updates: Value, *, overwrite: bool) -> Value:
+    rows = c.reshape(index, (index.size, 1))
+    updates = c.slice_axis(updates, 0, 0, index.size) if index.rank else c.unsqueeze(updates, 0)
+    if overwrite:
+        return c.scatter_nd(x, rows, updates)
+    cleared = c.scatter_nd(x, rows, x.builder.full(updates.shape, 0, x.dtype))
+    return c.scatter_nd(cleared, rows, updates, kind="add")
+
+
+@legalises("index_add")
+def _index_add(x: Value, index: Value, values: Value, *, axis: int) -> Value:
+    table, updates = c.moveaxis(x, axis, 0), c.moveaxis(values, axis, 0)
+    return c.moveaxis(c.scatter_nd(table, c.unsqueeze(index, -1), updates, kind="add"), 0, axis)
+
+
+@legalises("index_put")
+def _index_put(x: Value, indices: Sequence[Value], value: Value, *, accumulate: bool) -> Value:
+    if any(index.dtype == bool for index in indices):
+        mask = indices[0]
+        trailing = x.shape[mask.rank :]
+        is_uniform = len(indices) == 1 and math.prod(value.shape[: -len(trailing) or None]) == 1
+        require(is_uniform, "how many elements a mask selects depends on the data")
+        value = c.reshape(value, value.shape[max(value.rank - len(trailing), 0) :])
+        mask = c.reshape(mask, mask.shape + (1,) * len(trailing))
+        return core.select(mask, x + value if accumulate else value, x)
+    shape = c.broadcast_shape(*(index.shape for index in indices))
+    places = c.stack([c.broadcast_to(c.cast(index, np.int64), shape) for index in indices], -1)
+    updates = c.broadcast_to(value, shape + x.shape[len(indices) :])
+    return c.scatter_nd(x, places, updates, kind="add" if accumulate else "set")

@@ -1,0 +1,151 @@
+"""Views, and the ops that rearrange or pad elements."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from ....dialects import core
+from ....dialects.core.builder import Value
+from ....dialects.core.op import require
+from ....dialects.shapes import Ints
+from .. import compositions as c
+from .table import (
+    IntArray,
+    bounded,
+    channel_axis,
+    integer,
+    integers,
+    is_channels_last,
+    legalises,
+)
+
+_PAD_MODES = {"constant": "constant", "reflect": "reflect", "replicate": "edge", "circular": "wrap"}
+
+legalises("transpose")(lambda x, *, perm: c.transpose(x, perm))
+legalises("concat")(lambda x, axis: c.concat(x, integer(axis, "the axis")))
+legalises("stack")(lambda x, *, axis: c.stack(x, axis))
+legalises("split_with_num")(lambda x, axis, *, num: c.split(x, num, integer(axis, "the axis")))
+legalises("unbind", "unstack")(lambda x, *, axis: c.unstack(x, axis))
+legalises("tile")(lambda x, repeats: c.tile(x, integers(repeats, "the number of repeats")))
+legalises("flip")(lambda x, *, axis: c.flip(x, axis if x.rank else ()))
+legalises("repeat_interleave")(lambda x, *, repeats, axis: c.repeat(x, repeats, axis))
+legalises("tril")(lambda x, *, diagonal: c.tril(x, diagonal))
+legalises("triu")(lambda x, *, diagonal: c.triu(x, diagonal))
+legalises("diagonal")(lambda x, *, offset, axis1, axis2: c.diagonal(x, axis1, axis2, offset))
+
+
+@legalises("reshape")
+def _reshape(x: Value, shape: IntArray) -> Value:
+    sizes = integers(shape, "the shape")
+    if x.size == 0 and -1 not in sizes:
+        return c.reshape(x, sizes)
+    require(0 not in sizes[x.rank :], f"a 0 in {sizes} copies an axis that {x.spec} does not have")
+    return c.reshape(x, (n or x.shape[axis] for axis, n in enumerate(sizes)))
+
+
+@legalises("squeeze")
+def _squeeze(x: Value, axis: IntArray) -> Value:
+    axes = {c.normalise_axis(each, max(x.rank, 1)) for each in integers(axis, "the axis")}
+    return c.squeeze(x, [i for i, n in enumerate(x.shape) if n == 1 and (i in axes or not axes)])
+
+
+@legalises("unsqueeze")
+def _unsqueeze(x: Value, axis: IntArray) -> Value:
+    shape = list(x.shape)
+    for each in integers(axis, "the axis"):
+        shape.insert(c.normalise_axis(each, len(shape) + 1), 1)
+    return c.reshape(x, shape)
+
+
+@legalises("flatten")
+def _flatten(x: Value, *, start_axis: int, stop_axis: int) -> Value:
+    first, last = (c.normalise_axis(axis, max(x.rank, 1)) for axis in (start_axis, stop_axis))
+    require(first <= last, f"start_axis {start_axis} comes after stop_axis {stop_axis}")
+    merged = math.prod(x.shape[first : last + 1])
+    return c.reshape(x, (*x.shape[:first], merged, *x.shape[last + 1 :]))
+
+
+@legalises("split")
+def _split(x: Value, sections: IntArray, axis: Value) -> list[Value]:
+    along, sizes = c.normalise_axis(integer(axis, "the axis"), x.rank), integers(sections, "a size")
+    if -1 in sizes:
+        sizes[sizes.index(-1)] = x.shape[along] - sum(sizes) - 1
+    return c.split(x, sizes, along)
+
+
+def _expanded(x: Value, sizes: Sequence[int]) -> Value:
+    return c.broadcast_to(
+        x, (x.shape[i - len(sizes)] if n == -1 else n for i, n in enumerate(sizes))
+    )
+
+
+legalises("expand")(lambda x, shape: _expanded(x, integers(shape, "the shape")))
+
+
+@legalises("expand_as")
+def _expand_as(x: Value, y: Value | None, *, target_shape: Ints) -> Value:
+    return _expanded(x, target_shape if y is None else y.shape)
+
+
+@legalises("roll")
+def _roll(x: Value, shifts: IntArray, *, axis: Ints) -> Value:
+    rolled = x if axis else c.reshape(x, (x.size,))
+    for shift, each in zip(integers(shifts, "the shift"), axis or (0,), strict=True):
+        rolled = c.roll(rolled, shift, each)
+    return c.reshape(rolled, x.shape)
+
+
+@legalises("crop")
+def _crop(x: Value, shape: IntArray, offsets: IntArray) -> Value:
+    starts = integers(offsets, "the offset") or [0] * x.rank
+    axes = zip(integers(shape, "the shape"), starts, x.shape, strict=True)
+    sizes = tuple(n - start if size == -1 else size for size, start, n in axes)
+    return core.slice(x, starts=tuple(starts), shape=sizes, steps=(1,) * x.rank)
+
+
+@legalises("pad")
+def _pad(x: Value, value: Value, *, paddings: Ints) -> Value:
+    return c.pad(x, paddings[::2], paddings[1::2], value=value)
+
+
+@legalises("pad3d")
+def _pad3d(x: Value, paddings: IntArray, *, mode: str, pad_value: float, data_format: str) -> Value:
+    """The widths start at the last spatial axis."""
+    widths = integers(paddings, "the padding")
+    require(mode in _PAD_MODES, f"mode must be one of {', '.join(_PAD_MODES)}, not {mode}")
+    bounded([max(sum(map(abs, widths)), 0)])
+    sides = [widths[::2][::-1], widths[1::2][::-1]]
+    low, high = ([0, *n, 0] if is_channels_last(data_format) else [0, 0, *n] for n in sides)
+    return c.pad(x, low, high, mode=_PAD_MODES[mode], value=pad_value)
+
+
+@legalises("diag")
+def _diag(x: Value, *, offset: int, padding_value: float) -> Value:
+    if x.rank == 2:
+        return c.diagonal(x, 0, 1, offset)
+    side, _ = bounded([x.size + abs(offset)] * 2)
+    by_row = c.pad(c.reshape(x, (x.size,)), [max(-offset, 0)], [max(offset, 0)])
+    on_diagonal = c.one_hot(x.builder.constant(np.arange(side) + offset), side)
+    return core.select(on_diagonal, c.unsqueeze(by_row, 1), padding_value)
+
+
+@legalises("pixel_shuffle")
+def _pixel_shuffle(x: Value, *, upscale_factor: int, data_format: str) -> Value:
+    last = is_channels_last(data_format)
+    return c.depth_to_space(x, upscale_factor, mode="CRD", channels_last=last)
+
+
+@legalises("pixel_unshuffle")
+def _pixel_unshuffle(x: Value, *, downscale_factor: int, data_format: str) -> Value:
+    last = is_channels_last(data_format)
+    return c.space_to_depth(x, downscale_factor, mode="CRD", channels_last=last)
+
+
+@legalises("channel_shuffle")
+def _channel_shuffle(x: Value, *, groups: int, data_format: str) -> Value:
+    axis = channel_axis(x, data_format)
+    grouped = c.reshape(x, (*x.shape[:axis], groups, x.shape[axis] // groups, *x.shape[axis + 1 :]))
+    return c.reshape(c.moveaxis(grouped, axis, axis + 1), x.shape)

@@ -1,0 +1,104 @@
+"""Interpolation, and sampling at places that a grid gives."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from functools import reduce
+from itertools import product
+from typing import Any
+
+import numpy as np
+
+from ....dialects import core
+from ....dialects.core.builder import Value
+from ....dialects.core.op import require
+from ....dialects.shapes import Array, Ints
+from .. import compositions as c
+from .table import (
+    IntArray,
+    bounded,
+    integers,
+    is_channels_last,
+    known,
+    legalises,
+)
+
+
+def _target(
+    space: Ints, size: IntArray | None, scales: Sequence[float], given: Sequence[int]
+) -> tuple[Sequence[int], Sequence[float]]:
+    """The new sizes, and the scales that Paddle goes by; 0 where it goes by the sizes."""
+    scales = [*scales] * len(space) if len(scales) == 1 else scales or [0.0] * len(space)
+    require(len(scales) == len(space), f"expected {len(space)} scales, not {len(scales)}")
+    if size is not None:
+        return integers(size, "the new size"), scales
+    if min(scales) > 0:
+        return [int(n * scale) for n, scale in zip(space, scales, strict=True)], scales
+    return given[-len(space) :], [0.0] * len(space)
+
+
+def _interpolation(method: str) -> Callable[..., Value]:
+    def legalise(
+        x: Value, size: Value | None, sizes: IntArray | None, scale: Value | None, /, **attrs: Any
+    ) -> Value:
+        last, corners = is_channels_last(attrs["data_format"]), attrs["align_corners"]
+        space = c.spatial_shape(x, last)
+        scales = attrs["scale"] if scale is None else known(scale, "the scale").ravel().tolist()
+        given = [attrs["out_d"], attrs["out_h"], attrs["out_w"]]
+        new, scales = _target(space, sizes or size, () if sizes else scales, given)
+        require(len(new) == len(space) and min(new) > 0, f"{list(new)} is not a size for {x.spec}")
+        if bounded(new) == space:
+            return x
+        centred = not corners and (
+            method == "cubic" or (method == "linear" and not attrs["align_mode"])
+        )
+        half = np.float32(0.5 if centred else 0)
+        places: dict[int, Array] = {}
+        for axis, n, m, factor in zip(c.spatial_axes(x, last), space, new, scales, strict=True):
+            ratio = (n - 1) / max(m - 1, 1) if corners else 1 / factor if factor > 0 else n / m
+            places[axis] = (np.arange(m, dtype=np.float32) + half) * np.float32(ratio) - half
+        if method == "nearest":
+            return c.resize_nearest(x, {a: np.floor(p + corners / 2) for a, p in places.items()})
+        return c.cast(
+            (c.resize_cubic if method == "cubic" else c.resize_linear)(x, places), x.dtype
+        )
+
+    return legalise
+
+
+legalises("nearest_interp")(_interpolation("nearest"))
+legalises("linear_interp", "bilinear_interp", "trilinear_interp")(_interpolation("linear"))
+legalises("bicubic_interp")(_interpolation("cubic"))
+
+
+def _pixel_place(unit: Value, size: int, padding_mode: str, corners: bool) -> Value:
+    """From the grid's range of -1 to 1 to pixels."""
+    span, margin = (size - 1, 0.0) if corners else (size, 0.5)
+    place = (unit + 1) * (span / 2)
+    if padding_mode == "reflection" and span:
+        folded = core.abs(place) % (2 * span)
+        place = core.min(folded, 2 * span - folded)
+    return place - margin if padding_mode == "zeros" else c.clip(place - margin, 0, size - 1)
+
+
+@legalises("grid_sample")
+def _grid_sample(
+    x: Value, grid: Value, *, mode: str, padding_mode: str, align_corners: bool
+) -> Value:
+    require(mode in ("bilinear", "nearest"), f"mode must be bilinear or nearest, not {mode}")
+    require(padding_mode in ("zeros", "border", "reflection"), f"{padding_mode} is not a padding")
+    taps: list[list[tuple[Value, Value]]] = []
+    for unit, size in zip(c.unstack(grid, -1)[::-1], c.spatial_shape(x), strict=True):
+        place = _pixel_place(unit, size, padding_mode, align_corners)
+        left = core.floor(place) if mode == "bilinear" else core.round(place)
+        pairs = [(left, 1 - (place - left)), (left + 1, place - left)]
+        pairs = pairs if mode == "bilinear" else [(left, x.builder.full(left.shape, 1, x.dtype))]
+        taps.append(
+            [(c.cast(i, np.int32), core.select((i >= 0) & (i < size), w, 0)) for i, w in pairs]
+        )
+    pixels, terms = c.moveaxis(x, 1, -1), list[Value]()
+    for corner in product(*taps):
+        indices = c.stack([index for index, _ in corner], -1)
+        found = c.gather_nd(pixels, indices, batch_dims=1, mode="clip", negative=False)
+        terms.append(found * c.unsqueeze(reduce(core.mul, [weight for _, weight in corner]), -1))
+    return c.moveaxis(sum(terms[1:], terms[0]), -1, 1)

@@ -1,0 +1,1 @@
+"""Passes that leave a program in `pd_op`."""

@@ -1,0 +1,27 @@
+"""Turn a Paddle program's `data` ops and parameters into arguments of `@main`."""
+
+from __future__ import annotations
+
+from xdsl.dialects.builtin import FunctionType, ModuleOp
+from xdsl.ir import Attribute
+
+from ...dialects import program
+from ...dialects.paddle.structure import ParameterOp
+
+
+def prepare(module: ModuleOp) -> None:
+    """A parameter's value becomes the argument's default, so that `params` can replace it."""
+    main = program.main_function(module)
+    block, attrs = main.body.block, program.argument_attrs(main)
+    inputs = [op for op in main.walk() if op.name in ("pd_op.data", "pd_op.feed")]
+    for op in inputs + [op for op in main.walk() if isinstance(op, ParameterOp)]:
+        given = op.properties
+        entry: dict[str, Attribute] = {program.NAME: given.get("name") or given["parameter_name"]}
+        attrs.append(entry | ({program.DEFAULT: given["value"]} if "value" in given else {}))
+        argument = block.insert_arg(op.results[0].type, len(block.args))
+        argument.location = op.location
+        op.results[0].replace_all_uses_with(argument)
+        op.detach()
+        op.erase()
+    program.set_argument_attrs(main, attrs)
+    main.function_type = FunctionType.from_lists(block.arg_types, main.function_type.outputs.data)

@@ -1,0 +1,136 @@
+"""Have Paddle itself save and run programs. This script imports nothing of Anchorfuse.
+
+    python save_with_paddle.py ops FOLDER [REGEX]     each line of expressions.txt
+    python save_with_paddle.py models FOLDER NAME...  `paddle.vision` models, or `encoder`
+    python save_with_paddle.py run FOLDER             run each `written.json` below FOLDER
+
+A case is a folder with model.json, model.pdiparams, inputs.npz and expected.npz.
+"""
+
+import ast
+import re
+import sys
+import warnings
+from pathlib import Path
+
+import numpy as np
+import paddle
+
+warnings.simplefilter("ignore")
+
+
+class Tensors:
+    """What an expression may call to get inputs and parameters. A size of -1 is fed as 3."""
+
+    def __init__(self):
+        self.random = np.random.default_rng(0)
+        self.fed, self.inputs = {}, []
+
+    def given(self, values, dtype="float32", shape=None):
+        array, name = np.array(values, dtype), f"x{len(self.fed)}"
+        self.fed[name] = array
+        self.inputs.append(paddle.static.data(name, shape or array.shape, dtype))
+        return self.inputs[-1]
+
+    def floats(self, *shape, dtype="float32"):
+        sizes = [3 if n == -1 else n for n in shape]
+        return self.given(self.random.normal(size=sizes) * 2, dtype, shape)
+
+    def positive(self, *shape):
+        return self.given(self.random.uniform(0.05, 0.95, shape))
+
+    def integers(self, low, high, *shape, dtype="int64"):
+        return self.given(self.random.integers(low, high, shape), dtype)
+
+    def weight(self, *shape):
+        values = paddle.nn.initializer.Assign(self.random.uniform(0.1, 1, shape).astype("float32"))
+        return paddle.create_parameter(shape, "float32", default_initializer=values)
+
+
+def evaluating(layer):
+    layer.eval()
+    return layer
+
+
+def save_expression(expression, folder):
+    main, startup, tensors = paddle.static.Program(), paddle.static.Program(), Tensors()
+    names = {"P": paddle, "F": paddle.nn.functional, "nn": paddle.nn, "C": paddle._C_ops}
+    names |= {"x": tensors.floats, "u": tensors.positive, "i": tensors.integers, "np": np}
+    names |= {"w": tensors.weight, "given": tensors.given, "ev": evaluating, "inf": np.inf}
+    with (
+        paddle.static.program_guard(main, startup),
+        paddle.static.scope_guard(paddle.static.Scope()),
+    ):
+        results = eval(compile(ast.parse(expression, mode="eval"), "expression", "eval"), names)
+        results = list(paddle.utils.flatten(results))
+        executor = paddle.static.Executor(paddle.CPUPlace())
+        executor.run(startup)
+        folder.mkdir(parents=True, exist_ok=True)
+        prefix = str(folder / "model")
+        paddle.static.save_inference_model(prefix, tensors.inputs, results, executor, program=main)
+    (folder / "about.txt").write_text(expression)
+    np.savez(folder / "inputs.npz", **tensors.fed)
+    run_saved(folder, "model", "expected.npz")
+
+
+def run_saved(folder, stem, output):
+    executor, inputs = paddle.static.Executor(paddle.CPUPlace()), np.load(folder / "inputs.npz")
+    with paddle.static.scope_guard(paddle.static.Scope()):
+        program, fed, fetched = paddle.static.load_inference_model(str(folder / stem), executor)
+        (folder / f"{stem}.pir").write_text(str(program))
+        outputs = executor.run(program, {name: inputs[name] for name in fed}, fetched)
+    np.savez(folder / output, **{f"out{i}": array for i, array in enumerate(outputs)})
+
+
+def make_model(name):
+    """A model with an open batch and statistics that matter, and the shape of one sample."""
+    paddle.seed(0)
+    if name == "encoder":
+        layer = paddle.nn.TransformerEncoderLayer(256, 4, 1024)
+        model, sample = paddle.nn.TransformerEncoder(layer, 2), (128, 256)
+    else:
+        side = 299 if name == "inception_v3" else 224
+        model, sample = getattr(paddle.vision.models, name)(), (3, side, side)
+    for layer in model.sublayers():
+        if "Norm" in type(layer).__name__:
+            for key, tensor in layer.state_dict().items():
+                low, high = (0.7, 1.3) if key in ("weight", "_variance") else (-0.2, 0.2)
+                tensor.set_value(paddle.uniform(tensor.shape, min=low, max=high))
+    return evaluating(model), sample
+
+
+def save_model(name, folder):
+    model, sample = make_model(name)
+    x = np.random.default_rng(0).normal(size=(2, *sample)).astype("float32")
+    with paddle.no_grad():
+        outputs = paddle.utils.flatten(model(paddle.to_tensor(x)))
+    spec = paddle.static.InputSpec([None, *sample], "float32", "x")
+    paddle.jit.save(model, str(folder / "model"), input_spec=[spec])
+    np.savez(folder / "inputs.npz", x=x)
+    np.savez(folder / "expected.npz", **{f"out{i}": y.numpy() for i, y in enumerate(outputs)})
+
+
+def main(job, top, *more):
+    top, failed = Path(top), 0
+    if job == "models":
+        for name in more:
+            save_model(name, top / name)
+        return 0
+    paddle.enable_static()
+    if job == "run":
+        for file in sorted(top.rglob("written.json")):
+            run_saved(file.parent, "written", "written.npz")
+        return 0
+    lines = Path(__file__).with_name("expressions.txt").read_text().splitlines()
+    for number, line in enumerate(lines, 1):
+        if line and not line.startswith("#") and re.search(more[0] if more else "", line):
+            try:
+                save_expression(line, top / f"line{number:03}")
+            except Exception as error:
+                failed += 1
+                print(f"expressions.txt:{number}: {' '.join(str(error).split())[:300]}", flush=True)
+    return int(failed > 0)
+
+
+if __name__ == "__main__":
+    sys.exit(main(*sys.argv[1:]))
