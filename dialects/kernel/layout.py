@@ -9,6 +9,7 @@ index its consumer reads, except that a reduction or contraction exists only at 
 from __future__ import annotations
 
 import math
+import sys
 from collections import deque
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -19,7 +20,7 @@ from ..core import ops
 from ..shapes import Ints, Shape
 from .body import Body, Kind, Node
 from .index import Expr, Var, point_of, ravel, unravel, variables_of
-from .routes import Bounds, Indices, Route, backward, forward, sources
+from .routes import Bounds, Indices, Route, Source, backward, forward, sources
 
 MOST_USES = 512
 """Bounds the code of a kernel whose members are computed at many indices."""
@@ -83,6 +84,7 @@ class Layout:
         self.anchor = anchor
         self.routes = routes
         self.kind = anchor.kind
+        self._sources: dict[tuple[Node, Indices], list[Source]] = {}
         self.space = Space.around(anchor)
         self.reductions = [member for member in body.members if member.kind is Kind.REDUCTION]
 
@@ -96,6 +98,21 @@ class Layout:
         """What a reduction takes in at each point."""
         operand = reduction.operands[0]
         return Use(operand, self.routes[operand].index)
+
+    def sources(self, node: Node, index: Indices) -> list[Source]:
+        """Like `routes.sources`, and sure to undo a reshape that a route has passed through."""
+        if isinstance(node.op, ops.ReshapeOp):
+            earlier = self.routes.get(node.operands[0])
+            if earlier and not earlier.bounds and forward(node, earlier) == Route(index):
+                return [Source(node.operands[0], earlier.index)]
+        if (node, index) not in self._sources:
+            self._sources[node, index] = sources(node, index)
+        return self._sources[node, index]
+
+    def through_views(self, node: Node, index: Indices) -> tuple[Node, Indices]:
+        while node.is_view:
+            [(node, index, _)] = self.sources(node, index)
+        return node, index
 
     @cached_property
     def uses(self) -> dict[Use, float]:
@@ -111,10 +128,16 @@ class Layout:
         roots = (Use(x, operand_point(self.anchor, i)) for i, x in enumerate(self.anchor.operands))
         return [self.trace({root: 1.0}) for root in roots]
 
+    @cached_property
+    def _most_uses(self) -> int:
+        """One op that reads through views is always a kernel, however many operands it has."""
+        alone = sum(not (m.is_view or isinstance(m.op, ops.ConstantOp)) for m in self.body.members)
+        return MOST_USES + len(self.body.members) if alone > 1 else sys.maxsize
+
     def trace(self, roots: Mapping[Use, float]) -> dict[Use, float]:
         """`roots` and all that they need, as far as memory, reductions and the anchor."""
         found: dict[Use, float] = {}
-        inside, most = self.body.inside, MOST_USES + len(self.body.members) + len(self.body.inputs)
+        inside = self.body.inside
         pending = sorted(roots.items(), key=lambda root: not root[0].bounds)
         while pending:
             use, share = pending.pop()
@@ -127,9 +150,9 @@ class Layout:
             if node.is_elementwise:
                 pending += [(Use(operand, index, bounds), share) for operand in node.operands]
                 continue
-            if len(found) > most + len(self.body.users.get(node, ())):
+            if len(found) > self._most_uses:
                 raise Refusal("its ops would be repeated at too many indices")
-            for operand, inner, more in sources(node, index):
+            for operand, inner, more in self.sources(node, index):
                 part = operand.size / node.size if more else 1
                 pending.append((Use(operand, inner, bounds + more), share * part))
         return found

@@ -12,6 +12,9 @@ from ...dialects.kernel.ops import layout_of
 from ...dialects.kernel.routes import Indices
 from ..plan import Argument, Plan
 
+_LIGHT_INSTRUCTIONS = 12
+"""So few need no more registers than any CPU has, even four at a time."""
+
 
 class Kernel:
     def __init__(self, op: Operation, plan: Plan) -> None:
@@ -45,7 +48,8 @@ class Kernel:
             use.node for use in self.layout.uses if use.node.size * 4 >= self.layout.space.size
         )
         widest = max((node.spec.dtype.itemsize for node in computed), default=4)
-        return target.vector_bytes // max(widest, 4) * (4 if target.registers >= 32 else 2)
+        roomy = target.registers >= 32 or self.instructions <= _LIGHT_INSTRUCTIONS
+        return target.vector_bytes // max(widest, 4) * (4 if roomy else 2)
 
 
 def strided(index: Sequence[Index], strides: Sequence[int]) -> Expr:

@@ -29,7 +29,8 @@ def point_at(nest: Nest, e: Emitter, place: Place) -> Point:
 def lower(kernel: Kernel) -> None:
     nest = Nest(kernel)
     kernel.plan.template, vector = _vector(nest)
-    loops = Loops(nest, {axis: 1 for axis in nest.axes if axis not in vector} | vector)
+    outer = nest.interleave([axis for axis in nest.axes if axis not in vector])
+    loops = Loops(nest, dict.fromkeys(outer, 1) | vector, nest.wanted_tasks())
     with kernel.plan.stage(loops.tasks) as e:
 
         def hoist(place: Place) -> None:

@@ -17,7 +17,7 @@ from ..emitter import Emitter
 from .kernel import Kernel
 
 _FIRST_AXIS = 1 << 10
-_MOST_CUTS = 32
+_BLOCK = 8
 _TASKS_A_THREAD = 4
 _LEAST_WORK = 60_000
 """Instructions times elements, below which a task costs more to hand out than to run."""
@@ -38,6 +38,16 @@ class Strip(NamedTuple):
     start: int
     width: int
     steps: int
+
+    def share(self, piece: Expr, pieces: int) -> tuple[Expr, Expr]:
+        """The first step of one of several nearly equal pieces, and its number of steps."""
+        first, stop = ((piece + i) * self.steps // pieces for i in (0, 1))
+        return first, stop - first
+
+    def at(self, e: Emitter, step: Expr) -> tuple[Expr, int]:
+        if not step.within(0, self.steps):
+            step = e.bind(e.index(step), 0, self.steps - 1)
+        return step * self.width + self.start, self.width
 
 
 class Nest:
@@ -72,12 +82,16 @@ class Nest:
         self.accesses = [Access(x.substitute(values), weight) for x, weight in self.accesses]
         self.bounds = [(value.substitute(values), size) for value, size in self.bounds]
 
+    def _cut(self, axis: Var, period: int) -> tuple[Var, Var]:
+        outer, inner = (Var(next(self._numbers), n - 1) for n in (size_of(axis) // period, period))
+        self._replace({axis: Expr.of(outer) * period + Expr.of(inner)}, [outer, inner])
+        return outer, inner
+
     def _split(self) -> bool:
         for axis, period in (each for expr in self._exprs() for each in _periods(expr)):
             size = size_of(axis)
             if axis in self.axes and 1 < period < size and size % period == 0:
-                outer, inner = (Var(next(self._numbers), n - 1) for n in (size // period, period))
-                self._replace({axis: Expr.of(outer) * period + Expr.of(inner)}, [outer, inner])
+                self._cut(axis, period)
                 return True
         return False
 
@@ -96,6 +110,28 @@ class Nest:
                 return True
         return False
 
+    def interleave(self, outer: Sequence[Var]) -> list[Var]:
+        """The order of the loops over `outer`, whose last may be cut into blocks.
+
+        If a tensor strays far along the last axis and little along the one before, a short block
+        of the last runs inside that one: what the tensor touches then stays in the cache.
+        """
+        if len(outer) < 2 or not self.kernel.plan.uses("loop-blocking"):
+            return list(outer)
+        *rest, near, far = outer
+        reach = self.kernel.plan.target.l1_bytes // 4
+
+        def strays(offset: Expr) -> bool:
+            a, b = offset.stride(near), offset.stride(far)
+            return a is not None and b is not None and abs(a) < abs(b) > reach / size_of(far)
+
+        block = max(n for n in range(1, _BLOCK + 1) if size_of(far) % n == 0)
+        strayed = any(strays(offset) for offset, weight in self.accesses if weight >= 1 / 2)
+        if not strayed or not 2 < block < size_of(far):
+            return list(outer)
+        blocks, inside = self._cut(far, block)
+        return [*rest, blocks, near, inside]
+
     def most_contiguous(self, axes: Sequence[Var], accesses: Sequence[Access]) -> Var:
         def merit(axis: Var) -> float:
             return sum(weight for offset, weight in accesses if offset.stride(axis) in (1, -1))
@@ -113,9 +149,7 @@ class Nest:
                 )
         edges = sorted(cut for cut in cuts if 0 <= cut <= size_of(axis))
         strips: list[Strip] = []
-        for start, stop in itertools.pairwise(
-            edges if len(edges) <= _MOST_CUTS else (0, edges[-1])
-        ):
+        for start, stop in itertools.pairwise(edges):
             steps, tail = divmod(stop - start, width)
             strips += [Strip(start, width, steps), Strip(stop - tail, tail, min(tail, 1))]
         return [strip for strip in strips if strip.steps]
@@ -153,10 +187,9 @@ Place = Mapping[Var, tuple[Expr, int]]
 class Loops:
     """Parallel loops, of which the outer ones are cut into pieces for the tasks."""
 
-    def __init__(self, nest: Nest, widths: Mapping[Var, int]) -> None:
+    def __init__(self, nest: Nest, widths: Mapping[Var, int], wanted: int) -> None:
         self.strips = {axis: nest.strips(axis, width) for axis, width in widths.items()}
         self.pieces: list[int] = []
-        wanted = nest.wanted_tasks()
         for strips in self.strips.values():
             steps = max(strip.steps for strip in strips)
             self.pieces.append(steps if steps < 2 * wanted and wanted > 1 else min(steps, wanted))
@@ -169,7 +202,7 @@ class Loops:
         body: Callable[[Place], None],
         before_innermost: Callable[[Place], None] = lambda _: None,
     ) -> None:
-        axes, piece = list(self.strips), unravel(e.task, tuple(self.pieces))
+        axes, piece = list(self.strips), unravel(e.task % self.tasks, tuple(self.pieces))
 
         def descend(place: Place) -> None:
             depth = len(place)
@@ -178,12 +211,9 @@ class Loops:
                 return
             if depth == len(axes) - 1:
                 before_innermost(place)
-            for start, width, steps in self.strips[axes[depth]]:
-                first, stop = ((piece[depth] + i) * steps // self.pieces[depth] for i in (0, 1))
-                with e.loop(stop - first) as i:
-                    step = first + i
-                    if not step.within(0, steps):
-                        step = e.bind(e.index(step), 0, steps - 1)
-                    descend({**place, axes[depth]: (step * width + start, width)})
+            for strip in self.strips[axes[depth]]:
+                first, count = strip.share(piece[depth], self.pieces[depth])
+                with e.loop(count) as i:
+                    descend({**place, axes[depth]: strip.at(e, first + i)})
 
         descend({})

@@ -6,6 +6,7 @@ A value is computed once in each scope, and with one lane if all lanes would agr
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -17,7 +18,7 @@ from ...dialects.core import ops
 from ...dialects.kernel.body import Node
 from ...dialects.kernel.index import Expr, Var
 from ...dialects.kernel.layout import Use
-from ...dialects.kernel.routes import Bound, Bounds, Indices, Source, gathered, sources
+from ...dialects.kernel.routes import Bound, Bounds, Indices, Source, gathered
 from .. import arithmetic
 from ..emitter import Buffer, Emitter, Vec
 from .kernel import Kernel
@@ -26,7 +27,8 @@ from .lanes import joined, lane_of, read, renumbered, runs, separate, spilled, w
 Branch: TypeAlias = Callable[["Point"], Sequence[Vec]]
 """Gives one vector or none."""
 
-_MOST_PARTS = 4
+_MOST_PARTS = 8
+_FEWEST_LANES = 4
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,8 +77,7 @@ class Point:
         return wide
 
     def value(self, node: Node, index: Indices) -> Vec:
-        while node.is_view:
-            [(node, index, _)] = sources(node, index)
+        node, index = self.kernel.layout.through_views(node, index)
         if node in self.given:
             return self._fitted(self.given[node])
         if isinstance(node.op, ops.ConstantOp):
@@ -105,12 +106,12 @@ class Point:
             case ops.PadOp():
                 return self._padded(node, index)
             case ops.ConcatOp():
-                return self._among(sources(node, index), node.attrs["axis"])
+                return self._among(self.kernel.layout.sources(node, index), node.attrs["axis"])
             case _:
                 return self._gathered(node, index)
 
     def _padded(self, node: Node, index: Indices) -> Vec:
-        [(operand, inner, bounds)] = sources(node, index)
+        [(operand, inner, bounds)] = self.kernel.layout.sources(node, index)
         with np.errstate(over="ignore"):
             fill = np.full((), node.attrs["value"], node.spec.dtype)
         return self.within(
@@ -130,7 +131,7 @@ class Point:
         )[0]
 
     def _gathered(self, node: Node, index: Indices) -> Vec:
-        rows, picks = sources(node, index)
+        rows, picks = self.kernel.layout.sources(node, index)
         found = self.value(picks.operand, picks.index)
         var = gathered(node)
 
@@ -157,6 +158,12 @@ class Point:
                 e.store(buffer, lane, element)
         return [e.load(buffer, 0, self.lanes) for buffer in collected]
 
+    def _by_parts(self, parts: Sequence[tuple[int, int]], branch: Branch) -> list[Vec]:
+        if len(parts) > _MOST_PARTS:
+            return self._each_lane(branch)
+        results = [branch(self.part(*part)) for part in parts]
+        return [joined(pieces) for pieces in zip(*results, strict=True)]
+
     def within(self, bounds: Bounds, inside: Branch, outside: Branch) -> Sequence[Vec]:
         """`inside` for the lanes that meet the bounds and `outside` for the rest, never both."""
         e, open_bounds = self.e, list[tuple[Expr, int]]()
@@ -166,34 +173,38 @@ class Point:
                 return outside(self)
             if low < 0 or size <= high:
                 open_bounds.append((self.at(value), size))
-        splits = [(separate(value, self.lanes), size) for value, size in open_bounds]
+
+        def again(point: Point) -> Sequence[Vec]:
+            return point.within(bounds, inside, outside)
+
         met, every_lane, any_lane = np.ones(self.lanes, bool), True, True
-        for split, size in splits:
-            if split is None:
-                return self._each_lane(lambda point: point.within(bounds, inside, outside))
+        agreeing = 0
+        for value, size in open_bounds:
+            if (split := separate(value, self.lanes)) is None:
+                return self._each_lane(again)
             base, added = split
             if base.terms:
                 every_lane = e.both(every_lane, e.inside(base, -min(added), size - max(added)))
                 any_lane = e.both(any_lane, e.inside(base, -max(added), size - min(added)))
+                agreeing = math.gcd(agreeing, _agreeing_lanes(base, added, size))
             else:
                 met &= [0 <= base.constant + n < size for n in added]
         stretches = runs(met.astype(int).tolist(), 0)
-        if len(stretches) > _MOST_PARTS:
-            return self._each_lane(lambda point: point.within(bounds, inside, outside))
         if len(stretches) > 1:
-            parts = [self.part(*stretch).within(bounds, inside, outside) for stretch in stretches]
-            return [joined(pieces) for pieces in zip(*parts, strict=True)]
+            return self._by_parts(stretches, again)
         if not met[0]:
             return outside(self)
 
+        def straddling() -> Sequence[Vec]:
+            if agreeing < _FEWEST_LANES:
+                return self._each_lane(again)
+            starts = range(0, self.lanes, agreeing)
+            return self._by_parts([(i, min(agreeing, self.lanes - i)) for i in starts], again)
+
         def otherwise() -> Sequence[Vec]:
-            if not any(split and split[0].terms and any(split[1]) for split, _ in splits):
+            if not 0 < agreeing < self.lanes:
                 return outside(self)
-            return e.branch(
-                any_lane,
-                lambda: self._each_lane(lambda point: point.within(bounds, inside, outside)),
-                lambda: outside(self),
-            )
+            return e.branch(any_lane, straddling, lambda: outside(self))
 
         return e.branch(every_lane, lambda: inside(self), otherwise)
 
@@ -211,3 +222,12 @@ class Point:
         offset = self.at(self.kernel.offset(node, index))
         write(self.e, self.kernel.buffers[node], offset, value or self.value(node, index))
         return ()
+
+
+def _agreeing_lanes(base: Expr, added: Sequence[int], size: int) -> int:
+    """In runs of how many lanes a bound is sure to hold for all or for none; 0 for any number."""
+    if not any(added):
+        return 0
+    if list(added) != list(range(len(added))):
+        return 1
+    return math.gcd(size, base.constant, *(factor for _, factor in base.terms))

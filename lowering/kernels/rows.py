@@ -1,258 +1,254 @@
 """The reduce template: sweep each row once for each reduction that waits for another.
 
 If the reduced axis is the contiguous one, a vector runs along one row. Otherwise each lane has a
-row of its own. A costly value that a later sweep needs waits in scratch memory meanwhile.
+row of its own. A few long rows are reduced in pieces, whose number depends only on the shape, so
+the result is the same with any number of threads.
 """
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Mapping
-from dataclasses import dataclass, field, replace
+import math
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import replace
 
 import numpy as np
 
-from ...dialects.core import ops
 from ...dialects.core.reductions import identity
-from ...dialects.kernel.body import Kind, Node
-from ...dialects.kernel.index import Expr, Var, ravel, variables_of
+from ...dialects.kernel.body import Node
+from ...dialects.kernel.index import Expr, Var, ravel
 from ...dialects.kernel.layout import Use
-from ...dialects.kernel.routes import Indices, sources
+from ...dialects.kernel.routes import Indices
 from ...dialects.shapes import DType
 from .. import arithmetic
 from ..emitter import Buffer, Emitter, Vec
 from .kernel import Kernel
-from .lanes import lane_of, write
+from .lanes import lane_of, read, write
 from .maps import point_at
-from .nest import Loops, Nest, Place, size_of
+from .nest import Loops, Nest, Place, Strip, size_of
 from .point import Point
+from .sweeps import Sweep, divisions_by_sums, plan_sweeps, varies_along_row
 
 _LONGEST_SINGLE_SUM = 256
 """A lane that adds more terms than this adds them in float64."""
 
 _SHORT_ROW = 4
-_WORTH_KEEPING = 3
+_FEW_ROWS = 8
+_LEAST_PIECE = 1 << 14
+_MOST_PIECES = 1024
+_CACHE_LINE = 64
 _SLOT = Var(1 << 18, 1 << 10)
-_SMOOTH = (ops.AddOp, ops.SubOp, ops.MulOp, ops.DivOp, ops.NegOp, ops.MaxOp, ops.MinOp)
-
-
-@dataclass
-class Sweep:
-    reductions: list[Node]
-    stores: list[Use]
-    uses: list[Use] = field(default_factory=list[Use])
-    keeps: list[Use] = field(default_factory=list[Use])
+"""Stands for a lane's place among the rows that are swept together."""
 
 
 def lower(kernel: Kernel) -> None:
-    Rows(kernel).lower()
+    rows = Rows(kernel)
+    direction = "along" if rows.along else "across"
+    kernel.plan.template = f"reduce {direction} rows{', in pieces' * (rows.pieces > 1)}"
+    if rows.pieces > 1:
+        rows.lower_in_pieces()
+    else:
+        rows.lower_whole()
 
 
 class Rows:
     def __init__(self, kernel: Kernel) -> None:
-        self.kernel, self.layout, self.nest = kernel, kernel.layout, Nest(kernel)
-        nest, row = self.nest, self.layout.space.row
-        varying = [use for use in kernel.stores if _variables(use) & row]
+        self.kernel, self.plan, self.layout = kernel, kernel.plan, kernel.layout
+        self.nest = nest = Nest(kernel)
+        varying = [use for use in kernel.stores if varies_along_row(self.layout, use)]
         self.row_stores = [use for use in kernel.stores if use not in varying]
-        self.vector = self._vector_axis(bool(varying))
-        order = sorted(nest.axes, key=lambda axis: axis == self.vector)
-        self.parallel = [axis for axis in order if axis not in nest.reduced]
-        self.reduced = [axis for axis in order if axis in nest.reduced]
-        self.along = self.vector in self.reduced
-        self.width = self._width()
-        depths, reductions = self.layout.depths, self.layout.reductions
-        sweeps = (
-            Sweep(
-                [reduction for reduction in reductions if depths[reduction] == depth + 1],
-                [use for use in varying if depths[use.node] == depth],
-            )
-            for depth in range(max(depths.values()) + 1)
-        )
-        self.sweeps = [sweep for sweep in sweeps if sweep.reductions or sweep.stores]
-        self._choose_what_to_keep()
-
-    def _vector_axis(self, stores_rows: bool) -> Var | None:
-        nest = self.nest
         parallel = [axis for axis in nest.axes if axis not in nest.reduced]
-        short = self.layout.space.row_size <= _SHORT_ROW and not stores_rows
+        short = self.layout.space.row_size <= _SHORT_ROW and not varying
         axes = parallel if parallel and short else nest.axes
-        return nest.most_contiguous(axes, nest.accesses) if axes else None
+        self.vector = nest.most_contiguous(axes, nest.accesses) if axes else None
+        self.along = self.vector in nest.reduced
+        self.width = min(kernel.width, size_of(self.vector)) if self.vector else 1
+        self.parallel = sorted(parallel, key=lambda axis: axis == self.vector)
+        if self.along:
+            self.parallel = nest.interleave(self.parallel)
+        reduced = (axis for axis in nest.axes if axis in nest.reduced)
+        self.reduced = sorted(reduced, key=lambda axis: axis == self.vector)
+        self.slots = self.layout.space.row_size * (1 if self.along else self.width)
+        room = self.plan.target.l2_bytes // 4 if self.plan.uses("row-cache") else 0
+        self.sweeps = plan_sweeps(self.layout, varying, room // self.slots)
+        self.terms = self.layout.space.row_size // (self.width if self.along else 1)
+        self.pieces = self._pieces()
+        self.scratch: dict[tuple[Node, Indices], tuple[Buffer, Expr]] = {}
 
-    def _width(self) -> int:
-        width = self.kernel.width
-        if self.vector is None:
+    def _width_of(self, axis: Var) -> int:
+        return self.width if axis == self.vector else 1
+
+    def _pieces(self) -> int:
+        rows = math.prod(size_of(axis) for axis in self.parallel if axis != self.vector)
+        splits = len(self.sweeps) == 1 and self.reduced and self.plan.uses("split-rows")
+        if not splits or rows >= _FEW_ROWS:
             return 1
-        if not self.along and len(self.parallel) == 1:
-            # The vectors are all that there is to share among the threads.
-            tasks = min(self.nest.wanted_tasks(), self.kernel.plan.options.threads)
-            while width > 16 and size_of(self.vector) // width < tasks:
-                width //= 2
-        return min(width, size_of(self.vector))
+        steps = size_of(self.reduced[0]) // self._width_of(self.reduced[0])
+        wanted = max(_FEW_ROWS, -(-self.terms // _LONGEST_SINGLE_SUM))
+        largest = min(steps, self.terms // 16, self.layout.space.size // _LEAST_PIECE, _MOST_PIECES)
+        return max(1, min(wanted, largest))
 
-    def _choose_what_to_keep(self) -> None:
-        layout, plan = self.layout, self.kernel.plan
-        elements = layout.space.row_size * (1 if self.along else self.width)
-        room = plan.target.l2_bytes // 4 if plan.uses("row-cache") else 0
-        made_by: dict[Use, Sweep] = {}
-        for sweep in self.sweeps:
-            roots = [*map(layout.reduced, sweep.reductions), *sweep.stores]
-            sweep.uses = list(layout.trace(dict.fromkeys(roots, 1.0)))
-            pending, seen = [Use(root.node, root.index) for root in roots], set[Use]()
-            while pending:
-                use = pending.pop()
-                node, needed = use.node, elements * use.node.spec.dtype.itemsize
-                if use in seen or node.op is None or node.kind is not Kind.MAP:
-                    continue
-                seen.add(use)
-                if use in made_by and use in made_by[use].keeps:
-                    continue
-                if use in made_by and needed <= room and self._is_costly(use):
-                    made_by[use].keeps.append(use)
-                    room -= needed
-                elif node.is_elementwise or node.is_view:
-                    pending += [Use(x, index) for x, index, _ in sources(node, use.index)]
-            for use in sweep.uses:
-                if use in seen and not use.node.is_view and _variables(use) & layout.space.row:
-                    made_by.setdefault(use, sweep)
+    def _loops(self, tasks: int) -> Loops:
+        return Loops(self.nest, {axis: self._width_of(axis) for axis in self.parallel}, tasks)
 
-    def _is_costly(self, use: Use) -> bool:
-        row, traced = self.layout.space.row, self.layout.trace({use: 1.0})
-        costs = (u.node.cost for u in traced if _variables(u) & row)
-        return sum(costs) >= _WORTH_KEEPING
+    def lower_whole(self) -> None:
+        loops = self._loops(self.nest.wanted_tasks())
+        slot = _position(self.reduced)
+        slot = slot if self.along else slot * self.width + Expr.of(_SLOT)
+        with self.plan.stage(loops.tasks) as e:
+            for node, index, _ in (use for sweep in self.sweeps for use in sweep.keeps):
+                self.scratch[node, index] = e.scratch(node.spec.dtype, self.slots), slot
 
-    def lower(self) -> None:
-        plan = self.kernel.plan
-        plan.template = "reduce along rows" if self.along else "reduce across rows"
-        widths = {axis: self.width if axis == self.vector else 1 for axis in self.parallel}
-        loops = Loops(self.nest, widths)
-        with plan.stage(loops.tasks) as e:
-            slot = ravel(
-                [Expr.of(axis) for axis in self.reduced], tuple(map(size_of, self.reduced))
-            )
-            size = self.layout.space.row_size
-            if not self.along:
-                slot, size = slot * self.width + Expr.of(_SLOT), size * self.width
-            scratch = {
-                (node, index): (e.scratch(node.spec.dtype, size), slot)
-                for sweep in self.sweeps
-                for node, index, _ in sweep.keeps
-            }
-            loops.run(e, lambda place: self._row(e, place, scratch))
+            def each_row(place: Place) -> None:
+                row = point_at(self.nest, e, place)
+                for sweep in self.sweeps:
+                    row = replace(row, given={**row.given, **self._inverses(row, sweep)})
+                    row = _finished(row, sweep, self._sweep(row, place, sweep, Expr()))
+                    kept = {(n, index): self.scratch[n, index] for n, index, _ in sweep.keeps}
+                    row = replace(row, kept={**row.kept, **kept})
+                row.store(self.row_stores)
 
-    def _row(
-        self, e: Emitter, place: Place, scratch: Mapping[tuple[Node, Indices], tuple[Buffer, Expr]]
-    ) -> None:
-        row = point_at(self.nest, e, place)
-        for sweep in self.sweeps:
-            row = replace(row, given={**row.given, **self._reciprocals(row, sweep)})
-            wide = replace(row, lanes=self.width) if self.along else row
-            for node, index, _ in self.nest.independent(sweep.uses, self.reduced):
-                wide.value(node, index)
-            totals = self._sweep(row, place, sweep, scratch)
-            kept = {use[:2]: scratch[use.node, use.index] for use in sweep.keeps}
-            row = replace(row, given={**row.given, **totals}, kept={**row.kept, **kept})
-        row.store(self.row_stores)
+            loops.run(e, each_row)
 
-    def _sweep(
-        self,
-        row: Point,
-        place: Place,
-        sweep: Sweep,
-        scratch: Mapping[tuple[Node, Indices], tuple[Buffer, Expr]],
-    ) -> dict[Hashable, Vec]:
+    def lower_in_pieces(self) -> None:
+        [sweep], loops = self.sweeps, self._loops(1)
+        position, rows = _position(self.parallel), math.prod(map(size_of, self.parallel))
+        dtypes = [self._accumulator(node, self.terms // self.pieces) for node in sweep.reductions]
+        partials = [self.plan.workspace(dtype, self.pieces * rows) for dtype in dtypes]
+
+        def reduce_piece(e: Emitter, place: Place) -> None:
+            row = point_at(self.nest, e, place)
+            for buffer, total in zip(partials, self._sweep(row, place, sweep, e.task), strict=True):
+                write(e, buffer, row.at(position) + e.task * rows, total)
+
+        def join_pieces(e: Emitter, place: Place) -> None:
+            row = point_at(self.nest, e, place)
+
+            def step(piece: Expr, totals: list[Vec]) -> list[Vec]:
+                offset = row.at(position) + piece * rows
+                return _combined(sweep, totals, [read(e, b, offset, row.lanes) for b in partials])
+
+            starts = self._starts(e, sweep, self.terms, row.lanes)
+            _finished(row, sweep, e.fold(self.pieces, starts, step)).store(self.row_stores)
+
+        with self.plan.stage(self.pieces) as first:
+            loops.run(first, lambda place: reduce_piece(first, place))
+        with self.plan.stage(1) as second:
+            loops.run(second, lambda place: join_pieces(second, place))
+
+    def _sweep(self, row: Point, place: Place, sweep: Sweep, piece: Expr) -> list[Vec]:
+        """Returns a total for each reduction, with a lane for each row."""
         e, lanes = row.e, self.width if self.along else row.lanes
-        kinds = [reduction.attrs["kind"] for reduction in sweep.reductions]
+        for node, index, _ in self.nest.independent(sweep.uses, self.reduced):
+            replace(row, lanes=lanes).value(node, index)
+        ahead = self._wanted_soon(sweep)
 
         def visit(inner: Place, totals: list[Vec]) -> list[Vec]:
             point = point_at(self.nest, e, {**place, **inner})
             values = {**point.values, _SLOT: Expr.of(lane_of(point.lanes))}
             point = replace(point, values=values, given=row.given, kept=row.kept)
-            terms = [point.value(*self.layout.reduced(r)[:2]) for r in sweep.reductions]
+            for buffer, offset in ahead:
+                start = point.part(0, 1).at(offset)
+                for lane in range(0, point.lanes, _CACHE_LINE // buffer.dtype.itemsize):
+                    e.prefetch(buffer, start + lane)
+            terms = [point.value(*self.layout.reduced(node)[:2]) for node in sweep.reductions]
             for node, index, _ in sweep.keeps:
-                buffer, slot = scratch[node, index]
+                buffer, slot = self.scratch[node, index]
                 write(e, buffer, point.at(slot), point.value(node, index))
             point.store(sweep.stores)
-            return [_accumulate(*each) for each in zip(kinds, totals, terms, strict=True)]
+            return _combined(sweep, totals, terms)
 
-        dtypes = [self._accumulator(reduction) for reduction in sweep.reductions]
-        starts = [e.constant(identity(k, t), t, lanes) for k, t in zip(kinds, dtypes, strict=True)]
-        totals = self._fold(e, {}, starts, visit)
-        if self.along:
-            totals = [arithmetic.across(k, total) for k, total in zip(kinds, totals, strict=True)]
+        starts = self._starts(e, sweep, self.terms // self.pieces, lanes)
+        totals = self._fold(e, {}, piece, starts, visit)
+        if not self.along:
+            return totals
         pairs = zip(sweep.reductions, totals, strict=True)
-        return {node: arithmetic.cast(total, node.spec.dtype) for node, total in pairs}
+        return [arithmetic.across(node.attrs["kind"], total) for node, total in pairs]
 
     def _fold(
         self,
         e: Emitter,
         inner: Place,
+        piece: Expr,
         totals: list[Vec],
         visit: Callable[[Place, list[Vec]], list[Vec]],
     ) -> list[Vec]:
         if len(inner) == len(self.reduced):
             return visit(inner, totals)
         axis = self.reduced[len(inner)]
-        for start, width, steps in self.nest.strips(axis, self.width if axis == self.vector else 1):
+        for strip in self.nest.strips(axis, self._width_of(axis)):
+            first, count = strip.share(*((Expr(), 1) if inner else (piece, self.pieces)))
 
-            def step(i: Expr, so_far: list[Vec], start: int = start, n: int = width) -> list[Vec]:
-                return self._fold(e, {**inner, axis: (i * n + start, n)}, so_far, visit)
+            def step(
+                i: Expr, so_far: list[Vec], strip: Strip = strip, first: Expr = first
+            ) -> list[Vec]:
+                return self._fold(e, {**inner, axis: strip.at(e, first + i)}, piece, so_far, visit)
 
-            totals = e.fold(steps, totals, step)
+            totals = e.fold(count, totals, step)
         return totals
 
-    def _accumulator(self, reduction: Node) -> DType:
+    def _starts(self, e: Emitter, sweep: Sweep, terms: int, lanes: int) -> list[Vec]:
+        typed = ((node.attrs["kind"], self._accumulator(node, terms)) for node in sweep.reductions)
+        return [e.constant(identity(kind, dtype), dtype, lanes) for kind, dtype in typed]
+
+    def _accumulator(self, reduction: Node, terms: int) -> DType:
         dtype, kind = reduction.spec.dtype, reduction.attrs["kind"]
         if dtype.kind != "f":
             return dtype
-        terms = self.layout.space.row_size // (self.width if self.along else 1)
-        strict = self.kernel.plan.options.strict_floats
-        wide = kind == "mul" or (kind == "add" and (strict or terms > _LONGEST_SINGLE_SUM))
+        is_long = terms > _LONGEST_SINGLE_SUM or self.plan.options.strict_floats
+        wide = kind == "mul" or (kind == "add" and is_long)
         return np.promote_types(dtype, np.float64 if wide else np.float32)
 
-    def _reciprocals(self, row: Point, sweep: Sweep) -> dict[Hashable, Vec]:
-        """Factors that replace a division by a row's sum, or by something made from it.
+    def _wanted_soon(self, sweep: Sweep) -> list[tuple[Buffer, Expr]]:
+        """What to prefetch, since memory would stand idle while a sweep works from the cache.
 
-        The first factor is 1, unless the divisor is so small that its inverse would overflow.
+        The second sweep fetches the next row, and any sweep what the one after it will write.
         """
+        target, space = self.plan.target, self.layout.space
+        streams = space.size * 4 > target.l2_bytes and space.row_size * 16 <= target.l1_bytes
+        if not (streams and self.along and self.parallel and self.plan.uses("prefetch")):
+            return []
+        number = next(i for i, each in enumerate(self.sweeps) if each is sweep)
+        uses: list[Use] = [use for later in self.sweeps[number + 1 :][:1] for use in later.stores]
+        if number == 1:
+            uses += [
+                u for u in self.sweeps[0].uses if u.node.op is None and u.node.size >= space.size
+            ]
+        wanted: list[tuple[Buffer, Expr]] = []
+        for node, index, bounds in uses:
+            offset = self.kernel.offset(node, index).substitute(self.nest.values)
+            known = offset.variables <= set(self.nest.axes) and not bounds
+            if known and offset.stride(self.reduced[-1]) == 1:
+                onward = 0 if node.op else offset.stride(self.parallel[-1]) or 0
+                wanted.append((self.kernel.buffers[node], offset + onward))
+        return wanted
+
+    def _inverses(self, row: Point, sweep: Sweep) -> dict[Hashable, Vec]:
+        """Two factors for each division. The first is 1, unless the inverse would overflow."""
         factors: dict[Hashable, Vec] = {}
-        for node, index, bounds in () if self.kernel.plan.options.strict_floats else sweep.uses:
-            if bounds or not isinstance(node.op, ops.DivOp) or node.spec.dtype != np.float32:
-                continue
-            divisor = Use(node.operands[1], index)
-            while divisor.node.is_view:
-                divisor = Use(*sources(divisor.node, divisor.index)[0])
-            if not self.nest.independent([divisor], self.reduced) or self.nest.independent(
-                [Use(node, index)], self.reduced
-            ):
-                continue
-            if self._comes_from_sum(divisor) and self._is_never_rounded(node):
+        if not self.plan.options.strict_floats:
+            for (node, index, _), divisor in divisions_by_sums(self.layout, sweep):
                 value = row.value(divisor.node, divisor.index)
                 tiny = value.compare("lt", 2.0**-100) & value.compare("gt", -(2.0**-100))
-                scale = value.like(2.0**64).where(tiny, 1.0)
-                factors[node, index, 0] = scale
+                factors[node, index, 0] = scale = value.like(2.0**64).where(tiny, 1.0)
                 factors[node, index, 1] = value.like(1.0) / (value * scale)
         return factors
 
-    def _comes_from_sum(self, use: Use) -> bool:
-        traced = (each.node for each in self.layout.trace({use: 1.0}))
-        return any(node.kind is Kind.REDUCTION and node.attrs["kind"] == "add" for node in traced)
 
-    def _is_never_rounded(self, node: Node) -> bool:
-        """A floor, cast or comparison would turn an error in the last place into a large one."""
-        moved = {node}
-        for member in self.kernel.body.members:
-            if moved.intersection(member.operands):
-                if member.is_elementwise and not isinstance(member.op, _SMOOTH):
-                    return False
-                moved.add(member)
-        return True
+def _position(axes: Sequence[Var]) -> Expr:
+    return ravel([Expr.of(axis) for axis in axes], tuple(map(size_of, axes)))
 
 
-def _variables(use: Use) -> frozenset[Var]:
-    return variables_of((*use.index, *(bound.value for bound in use.bounds)))
+def _finished(row: Point, sweep: Sweep, totals: Sequence[Vec]) -> Point:
+    pairs = zip(sweep.reductions, totals, strict=True)
+    rounded = {node: arithmetic.cast(total, node.spec.dtype) for node, total in pairs}
+    return replace(row, given={**row.given, **rounded})
 
 
-def _accumulate(kind: str, total: Vec, term: Vec) -> Vec:
-    term = arithmetic.cast(term, total.dtype)
-    if missing := total.lanes - term.lanes:
-        term = term.join(term.e.constant(identity(kind, total.dtype), total.dtype, missing))
-    return arithmetic.combine(kind, total, term)
+def _combined(sweep: Sweep, totals: Sequence[Vec], terms: Sequence[Vec]) -> list[Vec]:
+    combined: list[Vec] = []
+    for reduction, total, term in zip(sweep.reductions, totals, terms, strict=True):
+        kind, wide = reduction.attrs["kind"], arithmetic.cast(term, total.dtype)
+        if missing := total.lanes - term.lanes:
+            wide = wide.join(term.e.constant(identity(kind, total.dtype), total.dtype, missing))
+        combined.append(arithmetic.combine(kind, total, wide))
+    return combined

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from ...dialects.core.ops import CoreOp
 from ...dialects.kernel.index import Expr, Index, Var
 from ...dialects.kernel.layout import operand_point
-from ...dialects.kernel.routes import Indices, sources
+from ...dialects.kernel.routes import Indices
 from ...dialects.shapes import Ints
 from ..emitter import Buffer, Emitter, Vec
 from .kernel import Kernel
@@ -29,9 +29,7 @@ class KernelSite:
 
     def address(self, operand: int, index: Sequence[Index]) -> tuple[Buffer, Expr] | None:
         point = operand_point(self._anchor, operand)
-        node, inner = self._anchor.operands[operand], point
-        while node.is_view:
-            [(node, inner, _)] = sources(node, inner)
+        node, inner = self._kernel.layout.through_views(self._anchor.operands[operand], point)
         if node.op is not None:
             return None
         offset = self._kernel.offset(node, inner)

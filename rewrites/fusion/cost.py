@@ -19,6 +19,12 @@ INSTRUCTION = 1 / 32
 SCATTERED = 1.0
 """For an element that is loaded or stored on its own."""
 
+GATHERED = 8
+"""What is picked along its last axis is computed one element at a time."""
+
+LANE_BY_LANE = 4
+"""How many times that it costs to test a bound for each element too."""
+
 
 def cycles(layout: Layout) -> float:
     body, work = layout.body, 0.0
@@ -44,6 +50,8 @@ def _evaluations(layout: Layout, use: Use, share: float) -> float:
     """What does not change in the inner loop is computed outside it."""
     space = layout.space
     count = share * space.size
+    if any(var.number < 0 for var in variables_of(use.index[-1:])):
+        return count * GATHERED
     if use.node.size >= count or use.bounds or layout.kind in (Kind.CONTRACTION, Kind.SERIAL):
         return count
     depends = variables_of(use.index)
@@ -70,8 +78,10 @@ def _scattered(layout: Layout) -> float:
     along = across = 0.0
     for (node, index, bounds), count in accesses:
         step = _step(index, node.shape, inner)
-        cut = layout.kind is not Kind.REDUCTION and any(inner in b.value.variables for b in bounds)
-        if cut or step not in (0, 1):
+        cuts = [bound.value for bound in bounds if inner in bound.value.variables]
+        if any(cut.stride(inner) is None for cut in cuts):
+            across += size * LANE_BY_LANE
+        elif step not in (0, 1) or (cuts and layout.kind is not Kind.REDUCTION):
             across += count
         elif step:
             along += count

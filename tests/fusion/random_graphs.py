@@ -137,7 +137,9 @@ class Grower:
         ranges = [range(n) for n in x.shape]
         for axis in self.axes(x):
             start, stop = sorted(self.random.randint(0, x.shape[axis]) for _ in range(2))
-            ranges[axis] = ranges[axis][start : stop + 1][:: self.random.choice((1, 1, 1, 2, -1, -3))]
+            ranges[axis] = ranges[axis][start : stop + 1][
+                :: self.random.choice((1, 1, 1, 2, -1, -3))
+            ]
         starts, steps = [r.start for r in ranges], [r.step for r in ranges]
         return self.made(core.slice(x, starts=starts, shape=list(map(len, ranges)), steps=steps), x)
 
@@ -256,7 +258,7 @@ def main():
     for seed in range(arguments.start, arguments.stop):
         try:
             check(seed, arguments.guard_all)
-        except Exception:  # noqa: BLE001
+        except Exception:
             failed.append(seed)
             print(f"seed {seed}:", traceback.format_exc(limit=-3), flush=True)
     print(f"{arguments.stop - arguments.start} graphs, {len(failed)} failed: {failed}")
