@@ -53,7 +53,21 @@ def test_every_task_runs_exactly_once(Program):
     assert all((run(zeros)[0] == 21).all() for _ in range(500))
 
 
-def test_workers_take_part_and_then_sleep(rotations):
+def test_a_worker_runs_tasks_in_its_own_scratch(Program):
+    p, tasks, count = Program(), 64, np.dtype("int64")
+    e = p.stage(tasks)
+    tally = e.scratch(count, 1)
+    with e.loop(1000):
+        e.store(tally, 0, e.load(tally, 0, 1) + 1)
+    e.store(p.output([tasks], count), e.task, e.load(tally, 0, 1))
+    run, done, deadline = p.executable(2), 1000 * tasks, time.monotonic() + 30
+    # A context's scratch starts as zeros, so a thread that worked alone has counted every task.
+    while run()[0].max() == done:
+        assert time.monotonic() < deadline
+        done += 1000 * tasks
+
+
+def test_workers_sleep_and_wake(rotations):
     p = rotations(rows=64, width=4096)
     before, run, x = thread_ids(), p.executable(2), p.sample()
     run(x)
