@@ -12,8 +12,7 @@ from ...dialects.kernel.ops import layout_of
 from ...dialects.kernel.routes import Indices
 from ..plan import Argument, Plan
 
-_LIGHT_INSTRUCTIONS = 12
-"""So few need no more registers than any CPU has, even four at a time."""
+_REGISTERS = 4
 
 
 class Kernel:
@@ -48,8 +47,7 @@ class Kernel:
             use.node for use in self.layout.uses if use.node.size * 4 >= self.layout.space.size
         )
         widest = max((node.spec.dtype.itemsize for node in computed), default=4)
-        roomy = target.registers >= 32 or self.instructions <= _LIGHT_INSTRUCTIONS
-        return target.vector_bytes // max(widest, 4) * (4 if roomy else 2)
+        return target.vector_bytes // max(widest, 4) * _REGISTERS
 
 
 def strided(index: Sequence[Index], strides: Sequence[int]) -> Expr:

@@ -149,7 +149,7 @@ class Rows:
             for buffer, offset in ahead:
                 start = point.part(0, 1).at(offset)
                 for lane in range(0, point.lanes, _CACHE_LINE // buffer.dtype.itemsize):
-                    e.prefetch(buffer, start + lane)
+                    e.prefetch(buffer, start + lane, locality=2)
             terms = [point.value(*self.layout.reduced(node)[:2]) for node in sweep.reductions]
             for node, index, _ in sweep.keeps:
                 buffer, slot = self.scratch[node, index]
