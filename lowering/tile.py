@@ -125,7 +125,8 @@ class _MainWriter:
                 case memref.LoadOp():
                     truths[op.res] = self._truth(self.schedule.operands[op][0], made)
                 case scf.IfOp():
-                    made.append(scf.IfOp(truths[op.cond], [], *self._regions(op)))
+                    then, otherwise = self._regions(op)
+                    made.append(scf.IfOp(truths[op.cond], [], then, otherwise))
                 case scf.WhileOp():
                     made.append(scf.WhileOp([], [], *self._regions(op)))
                 case scf.ConditionOp():

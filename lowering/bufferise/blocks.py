@@ -210,7 +210,7 @@ class BlockWriter:
                 block = inner.write(list(zip(inner.terminator.operands, targets, strict=True)))
             block.add_op(scf.YieldOp())
             regions.append(Region(block))
-        self.new.add_op(scf.IfOp(test, [], *regions))
+        self.new.add_op(scf.IfOp(test, [], regions[0], regions[1]))
         for result, place in zip(op.results, targets, strict=True):
             self.define(result, place)
 

@@ -1,1 +1,1 @@
-"""Mathematical functions of float32 and float64 vectors, made of instructions that every CPU has."""
+"""Mathematical functions of float32 and float64 vectors, with no library behind them."""

@@ -179,7 +179,7 @@ def _scatter(plan: Plan, site: Site, kind: str) -> None:
         table, strides = plan.workspace(spec.dtype, spec.size), row_major_strides(spec.shape)
 
     def offset(index: Sequence[Index]) -> Expr:
-        return sum((i * stride for i, stride in zip(index, strides, strict=True)), Expr())
+        return Expr.of(sum(i * stride for i, stride in zip(index, strides, strict=True)))
 
     def copy(e: Emitter, index: list[Index], width: int) -> None:
         e.store(table, offset(index), site.load(e, 0, index, width))

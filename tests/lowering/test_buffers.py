@@ -204,3 +204,39 @@ def test_blocks_alive_together_never_overlap(seed):
         for b in blocks[:i]:
             if a.size and b.size and a.first <= b.last and b.first <= a.last:
                 assert a.offset + a.size <= b.offset or b.offset + b.size <= a.offset
+
+
+@pytest.mark.parametrize("disable", [[], ["write-into-concats"], ["in-place"], ["tight-arena"]])
+def test_parts_of_concats_that_are_also_used_elsewhere(disable):
+    def body(x, y):
+        a, b, c = core.matmul(x, y), core.matmul(y, x), core.scan(x, kind="add", axis=0)
+        inner = core.concat(a, b, axis=1)
+        outer = core.concat(inner, core.matmul(c, inner), axis=0)
+        again = core.concat(b, c, axis=1)
+        return [outer * 2, again, core.reshape(a, shape=(N * N,)), halves(c, 0)[1], inner + again]
+
+    inputs = np.random.default_rng(0).integers(-9, 9, (2, N, N), np.int32)
+    module = build_program({"x": SQUARE, "y": SQUARE}, body)
+    wanted = af.compile(module, engine="reference")(*inputs)
+    for pair in zip(af.compile(module, disable=disable)(*inputs), wanted, strict=True):
+        np.testing.assert_array_equal(*pair)
+
+
+def test_a_residual_network_needs_no_more_than_its_live_tensors():
+    random = np.random.default_rng(0)
+
+    def conv(x, size, channels):
+        w = x.builder.constant(random.normal(size=(size, size, x.shape[-1], channels)), np.float32)
+        pad = (size // 2,) * 2
+        return core.conv(x, w, strides=(1, 1), dilations=(1, 1), low=pad, high=pad)
+
+    def body(x):
+        x = conv(x, 1, 128)
+        for _ in range(3):
+            narrow = core.max(conv(core.max(conv(x, 1, 32), 0), 3, 32), 0)
+            x = core.max(conv(narrow, 1, 128) + x, 0)
+        return conv(x, 1, 8)
+
+    module = build_program({"x": Spec((1, 56, 56, 16), np.dtype(np.float32))}, body)
+    live = 56 * 56 * (128 + 32 + 128) * 4
+    assert decode(lowered(module, "tile")[1].attributes["af.arena_bytes"]) <= live

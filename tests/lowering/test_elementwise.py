@@ -136,9 +136,8 @@ def run(body, x, **options):
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
 def test_exact_quotients_by_a_constant_stay_exact(dtype):
     divisors, x = (3, 7, 41, 49, 255), np.arange(-50_000, 50_000).astype(dtype)
-    for n, found in zip(
-        divisors, run(lambda x: [core.floor(x / n) for n in divisors], x), strict=True
-    ):
+    floors = run(lambda x: [core.floor(x / n) for n in divisors], x)
+    for n, found in zip(divisors, floors, strict=True):
         np.testing.assert_array_equal(found, x // n)
 
 
@@ -192,5 +191,5 @@ def test_other_cpus_call_no_library(triple, cpu, dtype):
     run_passes(ctx, module, passes_named(ctx, LADDER))
     text = assembly(module, ctx.options)
     called = set(re.findall(r"^\s+(?:callq?|bl|jmp|b)\s+\*?([A-Za-z_][\w.]*)", text, re.MULTILINE))
-    assert "af" in text
+    assert "kernel." in text
     assert called <= set(re.findall(r"^([\w.]+):", text, re.MULTILINE))

@@ -37,14 +37,15 @@ func.func @main(%x: tensor<4x4xf32>) -> tensor<4x4xf32> {
 
 // A reshape and a contiguous slice launch nothing.
 // CHECK-LABEL: func.func @main
-// CHECK-SAME:    (%[[X:[^:]+]]:
-// CHECK-NEXT:    %[[V:.+]] = buffer.view %[[X]] {offset = 16} : memref<12xf32> -> memref<2x4xf32>
-// CHECK-NEXT:    buffer.launch %[[V]],
+// CHECK-NEXT:    %[[A:.+]] = memref.alloc()
+// CHECK-NEXT:    buffer.launch %x, %[[A]] :
 // CHECK-NOT:     buffer.launch
+// CHECK:         %[[V:.+]] = buffer.view %[[A]] {offset = 16} : memref<12xf32> -> memref<2x4xf32>
+// CHECK-NEXT:    "memref.copy"(%[[V]],
 func.func @main(%x: tensor<12xf32>) -> tensor<2x4xf32> {
-  %a = core.reshape %x [3, 4] : tensor<12xf32> -> tensor<3x4xf32>
-  %b = core.slice %a {starts = [1, 0], shape = [2, 4], steps = [1, 1]} : tensor<3x4xf32> -> tensor<2x4xf32>
-  %c = core.exp %b : tensor<2x4xf32> -> tensor<2x4xf32>
+  %a = core.exp %x : tensor<12xf32> -> tensor<12xf32>
+  %b = core.reshape %a [3, 4] : tensor<12xf32> -> tensor<3x4xf32>
+  %c = core.slice %b {starts = [1, 0], shape = [2, 4], steps = [1, 1]} : tensor<3x4xf32> -> tensor<2x4xf32>
   func.return %c : tensor<2x4xf32>
 }
 
