@@ -67,6 +67,7 @@ PLUGIN = Plugin(
     dialects=_DIALECTS,
     passes={
         "relay-infer-types": _lazy("rewrites.relay.infer_types", "InferTypesPass"),
+        "fuse-conv-bn": _lazy("rewrites.relay.conv_bn", "FuseConvBatchNormPass"),
     },
     formats=(
         Format(
@@ -87,5 +88,6 @@ PLUGIN = Plugin(
         ),
     ),
     legalisations=dict.fromkeys(_DIALECTS, _lazy("rewrites.legalise.relay", "LEGALISATIONS")),
+    extends=("fuse-conv-bn",),
     prepare=dict.fromkeys(_DIALECTS, _prepare),
 )

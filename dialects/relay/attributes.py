@@ -66,7 +66,7 @@ class Schema:
             if (field := self.fields.get(key)) is None:
                 offered = ", ".join(attrs) or "none"
                 raise Error(f"{owner} has no attribute {key}", notes=[f"it has: {offered}"])
-            if field.kind in DROPPED or (value is None and field.default in (None, "")):
+            if field.kind in DROPPED or (value is None and field.default is not REQUIRED):
                 continue
             try:
                 attrs[key] = _canonical(field.kind, value)

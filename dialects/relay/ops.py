@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from typing import ClassVar
 
+from xdsl.dialects.builtin import FunctionType
 from xdsl.ir import Dialect, ParametrizedAttribute, TypeAttribute
 from xdsl.irdl import irdl_attr_definition
 from xdsl.traits import Commutative, IsTerminator, Pure
@@ -29,6 +30,14 @@ class UnknownType(ParametrizedAttribute, TypeAttribute):
 
 
 UNKNOWN = UnknownType()
+
+
+@irdl_attr_definition
+class ClosureType(ParametrizedAttribute, TypeAttribute):
+    """The type of a function as a value."""
+
+    name = "relay.fn"
+    signature: FunctionType
 
 
 class OperatorOp(DeclaredOp):
@@ -113,5 +122,5 @@ RELAY = Dialect(
         *(op for op in OPS.values() if op.name.startswith("relay.")),
         *(TupleOp, FieldOp, LetOp, ScopeOp, IfOp, FunctionOp, GlobalOp, CallOp, YieldOp),
     ],
-    [UnknownType],
+    [UnknownType, ClosureType],
 )

@@ -25,12 +25,12 @@ def run(steps: Steps[T]) -> T:
     return result
 
 
-def post_order(root: Expr) -> Iterator[Expr]:
-    """Each node once, after its children."""
-    seen, stack = {root}, [(root, iter(root.children))]
+def post_order(root: Expr, skips: Callable[[Expr], bool] = lambda _: False) -> Iterator[Expr]:
+    """Each node once, after its children. One that it `skips` is neither listed nor entered."""
+    seen, stack = {root}, [] if skips(root) else [(root, iter(root.children))]
     while stack:
         for child in stack[-1][1]:
-            if child not in seen:
+            if child not in seen and not skips(child):
                 seen.add(child)
                 stack.append((child, iter(child.children)))
                 break

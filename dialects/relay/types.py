@@ -15,7 +15,7 @@ from ... import limits
 from ...errors import Error
 from ..shapes import DTYPES, OPEN, DType, Shape, Spec, spec_of, type_of
 from .objects import IntImm, Object
-from .ops import UNKNOWN
+from .ops import UNKNOWN, ClosureType
 
 DTYPE_NAMES = {dtype.name: dtype for dtype in DTYPES}
 MOST_NESTED = 50
@@ -126,7 +126,7 @@ def type_to_ir(type: Type | None) -> Attribute:
             return builtin.TupleType(cast(Any, builtin.ArrayAttr(map(type_to_ir, type.fields))))
         case FuncType():
             inputs = [type_to_ir(each) for each in type.arg_types]
-            return builtin.FunctionType.from_lists(inputs, [type_to_ir(type.ret_type)])
+            return ClosureType(builtin.FunctionType.from_lists(inputs, [type_to_ir(type.ret_type)]))
         case _:
             return UNKNOWN
 
@@ -137,6 +137,8 @@ def type_from_ir(type: Attribute) -> Type | None:
         return TensorType(spec.shape, spec.dtype.name)
     if isinstance(type, builtin.TupleType):
         return TupleType(map(type_from_ir, type.types))
+    if isinstance(type, ClosureType):
+        return type_from_ir(type.signature)
     if isinstance(type, builtin.FunctionType):
         results = [type_from_ir(each) for each in type.outputs]
         result = results[0] if len(results) == 1 else TupleType(results)

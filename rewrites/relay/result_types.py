@@ -44,23 +44,35 @@ def _is_open(type: Type | None) -> bool:
     return isinstance(type, TensorType) and OPEN in type.shape
 
 
-def _stand_in(b: Legaliser, type: Type | None, contents: Contents, size: int) -> Any:
-    if contents is not None:
-        return b.constant(contents)
+def _stand_in(type: Type | None, size: int) -> Any:
     if isinstance(type, TupleType):
-        return [_stand_in(b, field, None, size) for field in type.fields]
-    if not isinstance(type, TensorType):
-        return None
-    spec = Spec(tuple(size if n == OPEN else n for n in type.spec.shape), type.spec.dtype)
-    return b.value(b.block.insert_arg(type_of(spec), len(b.block.args)))
+        return [_stand_in(field, size) for field in type.fields]
+    if isinstance(type, TensorType):
+        return Spec(tuple(size if n == OPEN else n for n in type.spec.shape), type.spec.dtype)
+    return None
 
 
-def _trial(op: OperatorOp, operands: Sequence[Fact], size: int) -> Any:
+def _value(b: Legaliser, operand: Any) -> Any:
+    if isinstance(operand, list):
+        return [_value(b, field) for field in operand]
+    if isinstance(operand, Spec):
+        return b.value(b.block.insert_arg(type_of(operand), len(b.block.args)))
+    return None if operand is None else b.constant(operand)
+
+
+def legalise_call(op: OperatorOp, operands: Sequence[Any]) -> Any:
+    """What `op` becomes on these operands: arrays, `Spec`s, or lists of them for tuples."""
     b = Legaliser(Block(), LEGALISATIONS.functions)
     b.op = op
-    values = [_stand_in(b, fact.type, fact.contents, size) for fact in operands]
+    values = _value(b, list(operands))
     check_operands(op.OPERATOR, values)
     return LEGALISATIONS.functions[op.name](b, *values, **op.attrs)
+
+
+def _trial(op: OperatorOp, facts: Sequence[Fact], size: int) -> Any:
+    return legalise_call(
+        op, [_stand_in(x.type, size) if x.contents is None else x.contents for x in facts]
+    )
 
 
 def _agreed_type(a: Any, b: Any) -> Type:

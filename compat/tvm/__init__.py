@@ -1,0 +1,28 @@
+"""TVM 0.19's Python spelling of Relay. Code moves here by changing its imports:
+
+from anchorfuse.compat import tvm
+from anchorfuse.compat.tvm import relay
+"""
+
+from ...errors import Error as TVMError
+from . import contrib, ir, nd, relay, runtime, target, testing, transform
+from ._tree import mirror
+from .ir import IRModule
+from .nd import cpu, device
+
+__all__ = [
+    "IRModule",
+    "TVMError",
+    "contrib",
+    "cpu",
+    "device",
+    "ir",
+    "nd",
+    "relay",
+    "runtime",
+    "target",
+    "testing",
+    "transform",
+]
+
+mirror(__name__, "error", parser=relay)

@@ -1,0 +1,76 @@
+"""`tvm.contrib.graph_executor`: set inputs, run, get outputs."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from ....dialects.relay.objects import NDArray
+from ....errors import Error
+from .._tree import mirror
+from ..runtime import Module, load_param_dict
+
+__all__ = ["GraphModule", "create"]
+
+
+class GraphModule:
+    def __init__(self, module: Module) -> None:
+        self.module = module
+        self._ports = {port.name: port for port in module.model.inputs}
+        self._inputs: dict[str, NDArray] = {}
+        self._outputs: tuple[Any, ...] | None = None
+
+    def _name(self, key: str | int) -> str:
+        names = list(self._ports)
+        if key in range(len(names)):
+            return names[int(key)]
+        if key not in names:
+            raise Error(f"the model has no input {key}", notes=[f"its inputs: {', '.join(names)}"])
+        return str(key)
+
+    def set_input(self, key: str | int | None = None, value: Any = None, **params: Any) -> None:
+        """Keywords that name no input are passed over: they may be weights that were built in."""
+        given = {name: each for name, each in params.items() if name in self._ports}
+        if key is not None:
+            given[self._name(key)] = value
+        for name, each in given.items():
+            self._inputs[name] = NDArray(np.array(each, self._ports[name].dtype, order="C"))
+
+    def load_params(self, params_bytes: bytes | bytearray) -> None:
+        for name, array in load_param_dict(params_bytes).items():
+            if name in self._ports:
+                self.set_input(name, array)
+
+    def run(self, **input_dict: Any) -> None:
+        self.set_input(**input_dict)
+        self._outputs = self.module.model(**{k: v.array for k, v in self._inputs.items()})
+
+    def get_num_inputs(self) -> int:
+        return len(self._ports)
+
+    def get_num_outputs(self) -> int:
+        return len(self.module.model.outputs)
+
+    def get_input_index(self, name: str) -> int:
+        return list(self._ports).index(name) if name in self._ports else -1
+
+    def get_input(self, index: str | int) -> NDArray:
+        port = self._ports[self._name(index)]
+        if port.name not in self._inputs:
+            self._inputs[port.name] = NDArray(np.zeros(port.shape, port.dtype))
+        return self._inputs[port.name]
+
+    def get_output(self, index: int, out: NDArray | None = None) -> NDArray:
+        if self._outputs is None:
+            raise Error("there is no output before run()")
+        if index not in range(len(self._outputs)):
+            raise Error(f"the model has {len(self._outputs)} outputs, so none has index {index}")
+        return NDArray(self._outputs[index]) if out is None else out.copyfrom(self._outputs[index])
+
+
+def create(graph_json_str: str, libmod: Module, device: object) -> GraphModule:
+    return GraphModule(libmod)
+
+
+mirror(__name__)

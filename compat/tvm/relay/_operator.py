@@ -1,0 +1,110 @@
+"""Python functions for operators, made from their signatures in TVM."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from inspect import Parameter, Signature
+from typing import Any
+
+import numpy as np
+
+from ....dialects.relay.expressions import Call, Constant, Expr, Op, Tuple, TupleGetItem
+from ....dialects.relay.objects import NDArray, Span
+from ....dialects.relay.operators import OPERATORS
+
+_NARROWED = {np.dtype(np.int64): np.int32, np.dtype(np.float64): np.float32}
+_PER_AXIS = ("strides", "dilation", "kernel_size", "pool_size", "output_padding", "size")
+
+
+def const(value: Any, dtype: str | None = None, span: Span | None = None) -> Constant:
+    """Without a dtype, 64-bit numbers become 32-bit ones, unless they are in an `NDArray`."""
+    array = np.asarray(value)
+    if array.dtype.kind not in "biuf":
+        raise ValueError("a constant must be a number or an array of numbers")
+    natural = array.dtype if isinstance(value, NDArray) else _NARROWED.get(array.dtype, array.dtype)
+    return Constant(array.astype(dtype or natural, order="C"), span)
+
+
+class TupleWrapper:
+    """An expression that is known to give a tuple, so that it can be indexed and unpacked."""
+
+    def __init__(self, tuple_value: Expr, size: int) -> None:
+        self.tuple_value, self.size = tuple_value, size
+
+    def astuple(self) -> Expr:
+        return self.tuple_value
+
+    def astext(self) -> str:
+        return self.tuple_value.astext()
+
+    def __getitem__(self, index: int) -> TupleGetItem:
+        return TupleGetItem(self.tuple_value, range(self.size)[index], self.tuple_value.span)
+
+    def __len__(self) -> int:
+        return self.size
+
+
+def _operand(value: Any) -> Expr:
+    if isinstance(value, TupleWrapper):
+        return value.astuple()
+    if isinstance(value, list | tuple):
+        return Tuple(map(_operand, value))
+    return value if isinstance(value, Expr) else const(value)
+
+
+def _spelled_out(name: str, attrs: dict[str, Any]) -> dict[str, Any]:
+    """Sizes for every spatial axis and padding for every side, as TVM's functions store them."""
+    rank = next((n for n in (1, 2, 3) if f"{n}d" in name), 0)
+    for key, value in attrs.items() if rank else ():
+        if key in (*_PER_AXIS, "padding") and value is not None:
+            sizes = (value,) * rank if np.isscalar(value) else tuple(value)
+            is_short = key == "padding" and len(sizes) == rank and name != "nn.conv1d_transpose"
+            attrs[key] = sizes * 2 if is_short else sizes
+    return attrs
+
+
+def apply(name: str, *operands: Any, **attrs: Any) -> Call:
+    plain = {k: v.data.array.tolist() if isinstance(v, Constant) else v for k, v in attrs.items()}
+    return Call(Op.get(name), map(_operand, operands), _spelled_out(name, plain))
+
+
+def is_computed(*values: object) -> bool:
+    return any(isinstance(value, Expr) and not isinstance(value, Constant) for value in values)
+
+
+def operator(name: str, required: str = "data", /, **optional: Any) -> Callable[..., Call]:
+    """Parameters that are not attributes are the operands, in order.
+
+    The default `...` stands for the attribute's own. If the operator has a `dyn.` form, one
+    attribute may be an expression, which becomes that form's last operand.
+    """
+    fields = OPERATORS[name].schema.fields
+    signature = Signature(
+        Parameter(key, Parameter.POSITIONAL_OR_KEYWORD, default=default)
+        for key, default in {
+            **dict.fromkeys(required.split(), Parameter.empty),
+            **{k: fields[k].default if v is ... else v for k, v in optional.items()},
+        }.items()
+    )
+
+    def function(*args: Any, **kwargs: Any) -> Call:
+        bound = signature.bind(*args, **kwargs)
+        bound.apply_defaults()
+        given = bound.arguments.items()
+        operands = [value for key, value in given if key not in fields]
+        attrs = {key: value for key, value in given if key in fields}
+        computed: Sequence[str] = [key for key, value in attrs.items() if is_computed(value)]
+        if len(computed) == 1 and f"dyn.{name}" in OPERATORS:
+            operands.append(attrs.pop(computed[0]))
+            return apply(f"dyn.{name}", *operands, **attrs)
+        return apply(name, *operands, **attrs)
+
+    function.__name__ = function.__qualname__ = name.rpartition(".")[2]
+    function.__doc__ = f"Call Relay's operator `{name}`."
+    vars(function)["__signature__"] = signature
+    return function
+
+
+def usual(names: str) -> dict[str, Any]:
+    """Optional parameters whose defaults are those of the attributes."""
+    return dict.fromkeys(names.split(), ...)
