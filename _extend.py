@@ -9,6 +9,7 @@ from .dialects.core.sampling import Draw
 from .dialects.declared import REQUIRED, DeclaredOp, attrs_of, declare, decode, encode
 from .dialects.locations import error_at, fuse_locations, location_of, spans_of
 from .dialects.operand import Arg, term
+from .dialects.paddle.ops import declare_paddle_ops
 from .dialects.program import build_program
 from .dialects.shapes import (
     DTYPES,
@@ -98,7 +99,7 @@ __all__ = [
     "core",
     "core_op",
     "core_ops",
-    "declare",
+    "declare", "declare_paddle_ops",
     "decode",
     "dtype_of",
     "element_type",

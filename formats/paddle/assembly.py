@@ -5,6 +5,7 @@ A program is `func.func @main`. Its inputs are `data` ops, and it returns what i
 
 from __future__ import annotations
 
+import re
 from collections import ChainMap
 from collections.abc import Generator, Mapping, Sequence
 from contextlib import contextmanager
@@ -66,6 +67,7 @@ class Assembly:
         self._absent: SSAValue | None = None
         self._count = 0
         self._named: dict[str, Operation] = {}
+        self._is_from_jit_load = False
         self._fetches: dict[int, DeclaredOp] = {}
 
     def value(self, key: object | None) -> SSAValue:
@@ -107,15 +109,9 @@ class Assembly:
         self._count += 1
         limits.check_op_count(self._count, span)
         if name == "builtin.shadow_output" and len(operands) == 1:
+            self._is_from_jit_load = True
             name, results = "pd_op.fetch", [(None, operands[0].type)]
             attrs = {"name": attrs.get("output_name"), "col": len(self._fetches)}
-        if name == "builtin.parameter" and attrs.get("persistable") in ([False], [0]) and results:
-            # An empty buffer, such as an RNN's dropout state, which the parameter file leaves out.
-            if (spec := spec_of(results[0][1])).size == 0:
-                name, attrs = (
-                    "pd_op.full",
-                    {"shape": spec.shape, "value": 0, "dtype": str(spec.dtype)},
-                )
         with located(span):
             cls = op_class(name)
         with located(span, name):
@@ -128,12 +124,13 @@ class Assembly:
                 kept = {key: conform(_STRUCTURE_ATTRS[key], attrs[key]) for key in given}
             op = cls.make(operands, kept, [type for _, type in results], location_of(span), regions)
             op.check() if isinstance(op, PaddleOp) else check_structure(op)
-            self._register(op)
-            self.block.add_op(op)
-            for (key, _), result in zip(results, op.results, strict=True):
+            if (standing := self._register(op)) is op:
+                self.block.add_op(op)
+            for (key, _), result in zip(results, standing.results, strict=True):
                 self._define(key, result)
 
-    def _register(self, op: DeclaredOp) -> None:
+    def _register(self, op: DeclaredOp) -> Operation:
+        """The op, or the earlier one if it repeats a parameter, as each RNN's state does."""
         outermost = len(self._values.maps) == 1
         if isinstance(op, YieldOp):
             require(not outermost, "this op belongs in an if or a while")
@@ -145,25 +142,31 @@ class Assembly:
         elif op.name in _FEEDS or isinstance(op, ParameterOp):
             name = op.attrs.get("name", op.attrs.get("parameter_name"))
             require(outermost or op.name not in _FEEDS, "this op cannot be inside an if or a while")
-            require(name not in self._named, f"two inputs or parameters are called {name}")
-            self._named[name] = op
+            first = self._named.setdefault(name, op)
+            repeats = isinstance(first, ParameterOp) and isinstance(op, ParameterOp)
+            repeats = (
+                repeats and first.result_types == op.result_types and first.parent is self.block
+            )
+            require(first is op or repeats, f"two inputs or parameters are called {name}")
+            return first
+        return op
 
-    def parameters(self) -> dict[str, Operation]:
-        return {name: op for name, op in self._named.items() if isinstance(op, ParameterOp)}
-
-    def load_parameters(self, params: Path | None, order: Sequence[str]) -> None:
+    def load_parameters(self, params: Path | None) -> None:
         """From `params`, or else from the `.pdiparams` beside the program if there is one."""
+        names = sorted(name for name, op in self._named.items() if isinstance(op, ParameterOp))
+        if self._is_from_jit_load:
+            # It numbers each name again, but the file is in the order of the names as saved.
+            names.sort(key=lambda name: re.sub(r"_\d+$", "", name))
         if params is None:
             params = self.path.with_suffix(".pdiparams")
-            if not order or not file_exists(params):
+            if not names or not file_exists(params):
                 return
-        wanted = {name: spec_of(self._named[name].results[0].type) for name in order}
-        for name, array in read_params(params, wanted).items():
-            op = self._named[name]
+        wanted = [(name, spec_of(self._named[name].results[0].type)) for name in names]
+        for name, array in zip(names, read_params(params, wanted), strict=True):
+            op, type = self._named[name], type_of(Spec(array.shape, array.dtype))
             op.properties["value"] = encode(array)
-            if array.shape != wanted[name].shape:
-                spec = Spec(array.shape, array.dtype)
-                Rewriter.replace_value_with_new_type(op.results[0], type_of(spec))
+            if op.results[0].type != type:
+                Rewriter.replace_value_with_new_type(op.results[0], type)
 
     def module(self) -> ModuleOp:
         if not self._fetches:

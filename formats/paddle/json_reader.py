@@ -95,8 +95,7 @@ class _Reader:
             flags: list[Any] = _field(node, "A", list)
             require(len(flags) >= 4, "a parameter needs three flags and a name")
             results = [_result(node.get("O"))]
-            attrs = {"parameter_name": flags[3], "persistable": _field(node, "OA", list, [])[:1]}
-            self.assembly.add("builtin.parameter", (), attrs, results, span)
+            self.assembly.add("builtin.parameter", (), {"parameter_name": flags[3]}, results, span)
             return
         dialect, _, short = kind.partition(".")
         name = f"{(DIALECTS | _CUSTOM_DIALECTS).get(dialect, dialect)}.{short}"
@@ -166,5 +165,5 @@ def read_json(text: str, path: Path, params: Path | None = None) -> ModuleOp:
             reader.ops(_only_block(regions[0]))
     except RecursionError:
         raise Error("the nesting is too deep", str(path)) from None
-    reader.assembly.load_parameters(params, sorted(reader.assembly.parameters()))
+    reader.assembly.load_parameters(params)
     return reader.assembly.module()

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import struct
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -70,20 +70,21 @@ def _read_tensor(data: memoryview, start: int, wanted: Spec) -> tuple[Array, int
     return array.reshape(spec.shape), start + spec.nbytes
 
 
-def read_params(path: Path, wanted: Mapping[str, Spec]) -> dict[str, Array]:
-    """One array for each name, in the order of `wanted`, mapped from the file."""
+def read_params(path: Path, wanted: Sequence[tuple[str, Spec]]) -> list[Array]:
+    """One array for each name and type, mapped from the file."""
     data, position = map_file(path), 0
     help = "use the .pdiparams that was saved with this program"
     if bytes(data[:23]) == b"version https://git-lfs":
         raise Error("this is a Git LFS pointer, not the weights", str(path), help="git lfs pull")
-    arrays: dict[str, Array] = {}
-    for name, spec in wanted.items():
+    arrays: list[Array] = []
+    for name, spec in wanted:
         if position == len(data):
             counts = f"it has {len(arrays)} tensors for {len(wanted)} parameters"
             problem = f"the file is truncated or does not match the program: {counts}"
             raise Error(problem, str(path), notes=[f"{name} is missing"], help=help)
         try:
-            arrays[name], position = _read_tensor(data, position, spec)
+            array, position = _read_tensor(data, position, spec)
+            arrays.append(array)
         except Error as error:
             raise Error(f"parameter {name}: {error.message}", str(path), help=help) from None
     if position != len(data):

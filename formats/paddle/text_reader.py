@@ -215,5 +215,5 @@ def read_text(text: str, path: Path, params: Path | None = None) -> ModuleOp:
         raise Error("the nesting is too deep", parser.span()) from None
     if text[parser.position :].strip():
         raise parser.expected("the end of the file")
-    parser.assembly.load_parameters(params, sorted(parser.assembly.parameters()))
+    parser.assembly.load_parameters(params)
     return parser.assembly.module()

@@ -2,11 +2,20 @@
 
 from __future__ import annotations
 
-from xdsl.dialects.builtin import FunctionType, ModuleOp
-from xdsl.ir import Attribute
+from pathlib import Path
+
+from xdsl.dialects.builtin import FunctionType, ModuleOp, StringAttr
+from xdsl.ir import Attribute, Operation
 
 from ...dialects import program
+from ...dialects.locations import spans_of
 from ...dialects.paddle.structure import ParameterOp
+
+
+def _where_weights_go(parameter: Operation) -> StringAttr:
+    source = next((span.source for span in spans_of(parameter.location)), None) or "model"
+    file = f"{Path(source).stem}.pdiparams"
+    return StringAttr(f"weights are missing: keep {file} beside the program, or use --params")
 
 
 def prepare(module: ModuleOp) -> None:
@@ -17,7 +26,11 @@ def prepare(module: ModuleOp) -> None:
     for op in inputs + [op for op in main.walk() if isinstance(op, ParameterOp)]:
         given = op.properties
         entry: dict[str, Attribute] = {program.NAME: given.get("name") or given["parameter_name"]}
-        attrs.append(entry | ({program.DEFAULT: given["value"]} if "value" in given else {}))
+        if "value" in given:
+            entry[program.DEFAULT] = given["value"]
+        elif isinstance(op, ParameterOp):
+            entry["af.help"] = _where_weights_go(op)
+        attrs.append(entry)
         argument = block.insert_arg(op.results[0].type, len(block.args))
         argument.location = op.location
         op.results[0].replace_all_uses_with(argument)

@@ -55,7 +55,8 @@ def _interpolation(method: str) -> Callable[..., Value]:
         half = np.float32(0.5 if centred else 0)
         places: dict[int, Array] = {}
         for axis, n, m, factor in zip(c.spatial_axes(x, last), space, new, scales, strict=True):
-            ratio = (n - 1) / max(m - 1, 1) if corners else 1 / factor if factor > 0 else n / m
+            step = 1 / factor if factor > 0 else n / m
+            ratio = 0 if m == 1 else (n - 1) / (m - 1) if corners else step
             places[axis] = (np.arange(m, dtype=np.float32) + half) * np.float32(ratio) - half
         if method == "nearest":
             return c.resize_nearest(x, {a: np.floor(p + corners / 2) for a, p in places.items()})

@@ -1,0 +1,35 @@
+{
+    (%0) = "pd_op.data" () {dtype:float32,name:"x0",place:Place(undefined:0),shape:[2,6],stop_gradient:[true]} : () -> tensor<2x6xf32>
+    (%1) = "pd_op.data" () {dtype:float32,name:"x1",place:Place(undefined:0),shape:[3],stop_gradient:[true]} : () -> tensor<3xf32>
+    (%2) = "pd_op.data" () {dtype:int64,name:"x2",place:Place(undefined:0),shape:[3],stop_gradient:[true]} : () -> tensor<3xi64>
+    (%3) = "pd_op.full_int_array" () {dtype:int64,place:Place(cpu),stop_gradient:[true],value:[1,-1,2]} : () -> tensor<3xi64>
+    (%4) = "pd_op.full" () {dtype:int32,place:Place(cpu),shape:[1],stop_gradient:[true],value:1} : () -> tensor<1xi32>
+    (%5) = "pd_op.split" (%0, %3, %4) {stop_gradient:[true]} : (tensor<2x6xf32>, tensor<3xi64>, tensor<1xi32>) -> vec[tensor<2x1xf32>,tensor<2x3xf32>,tensor<2x2xf32>]
+    (%6, %7, %8) = "builtin.split" (%5) {stop_gradient:[true,true,true]} : (vec[tensor<2x1xf32>,tensor<2x3xf32>,tensor<2x2xf32>]) -> tensor<2x1xf32>, tensor<2x3xf32>, tensor<2x2xf32>
+    (%9) = "pd_op.full" () {dtype:int32,place:Place(cpu),shape:[1],stop_gradient:[true],value:1} : () -> tensor<1xi32>
+    (%10) = "builtin.combine" (%8, %7, %6) {stop_gradient:[true]} : (tensor<2x2xf32>, tensor<2x3xf32>, tensor<2x1xf32>) -> vec[tensor<2x2xf32>,tensor<2x3xf32>,tensor<2x1xf32>]
+    (%11) = "pd_op.concat" (%10, %9) {stop_gradient:[true]} : (vec[tensor<2x2xf32>,tensor<2x3xf32>,tensor<2x1xf32>], tensor<1xi32>) -> tensor<2x6xf32>
+    (%12) = "pd_op.full_int_array" () {dtype:int64,place:Place(cpu),stop_gradient:[true],value:[2147483647]} : () -> tensor<1xi64>
+    (%13) = "pd_op.full_int_array" () {dtype:int64,place:Place(cpu),stop_gradient:[true],value:[-2147483648]} : () -> tensor<1xi64>
+    (%14) = "pd_op.full_int_array" () {dtype:int64,place:Place(cpu),stop_gradient:[true],value:[-2]} : () -> tensor<1xi64>
+    (%15) = "pd_op.strided_slice" (%11, %12, %13, %14) {axes:[1],stop_gradient:[true]} : (tensor<2x6xf32>, tensor<1xi64>, tensor<1xi64>, tensor<1xi64>) -> tensor<2x3xf32>
+    (%16) = "pd_op.full_int_array" () {dtype:int64,place:Place(cpu),stop_gradient:[true],value:[2,1]} : () -> tensor<2xi64>
+    (%17) = "pd_op.tile" (%1, %16) {stop_gradient:[true]} : (tensor<3xf32>, tensor<2xi64>) -> tensor<2x3xf32>
+    (%18) = "pd_op.softmax" (%17) {axis:-1,stop_gradient:[true]} : (tensor<2x3xf32>) -> tensor<2x3xf32>
+    (%19) = "pd_op.full" () {dtype:int64,place:Place(cpu),shape:[1],stop_gradient:[true],value:1} : () -> tensor<1xi64>
+    (%20) = "pd_op.argmax" (%18, %19) {dtype:int64,flatten:false,keepdims:false,stop_gradient:[true]} : (tensor<2x3xf32>, tensor<1xi64>) -> tensor<2xi64>
+    (%21) = "pd_op.full" () {dtype:float64,place:Place(cpu),shape:[1],stop_gradient:[true],value:0} : () -> tensor<1xf64>
+    (%22) = "pd_op.full" () {dtype:float64,place:Place(cpu),shape:[1],stop_gradient:[true],value:6} : () -> tensor<1xf64>
+    (%23) = "pd_op.full" () {dtype:float64,place:Place(cpu),shape:[1],stop_gradient:[true],value:1} : () -> tensor<1xf64>
+    (%24) = "pd_op.arange" (%21, %22, %23) {dtype:int64,place:Place(undefined:0),stop_gradient:[true]} : (tensor<1xf64>, tensor<1xf64>, tensor<1xf64>) -> tensor<6xi64>
+    (%25) = "pd_op.full_int_array" () {dtype:int64,place:Place(cpu),stop_gradient:[true],value:[2,3]} : () -> tensor<2xi64>
+    (%26) = "pd_op.reshape" (%24, %25) {stop_gradient:[true]} : (tensor<6xi64>, tensor<2xi64>) -> tensor<2x3xi64>
+    (%27) = "pd_op.add" (%26, %2) {stop_gradient:[true]} : (tensor<2x3xi64>, tensor<3xi64>) -> tensor<2x3xi64>
+    (%28) = "pd_op.full_int_array" () {dtype:int64,place:Place(cpu),stop_gradient:[true],value:[0,1]} : () -> tensor<2xi64>
+    (%29) = "pd_op.full_int_array" () {dtype:int64,place:Place(cpu),stop_gradient:[true],value:[1,2147483647]} : () -> tensor<2xi64>
+    (%30) = "pd_op.full_int_array" () {dtype:int64,place:Place(cpu),stop_gradient:[true],value:[1,1]} : () -> tensor<2xi64>
+    (%31) = "pd_op.set_value_" (%27, %28, %29, %30) {axes:[0,1],decrease_axes:[0],none_axes:[],shape:[1],stop_gradient:[true],values:[7]} : (tensor<2x3xi64>, tensor<2xi64>, tensor<2xi64>, tensor<2xi64>) -> tensor<2x3xi64>
+    (%32) = "pd_op.fetch" (%15) {col:0,name:"fetch_name_0",persistable:[true],stop_gradient:[true]} : (tensor<2x3xf32>) -> tensor<2x3xf32>
+    (%33) = "pd_op.fetch" (%20) {col:1,name:"fetch_name_1",persistable:[true],stop_gradient:[true]} : (tensor<2xi64>) -> tensor<2xi64>
+    (%34) = "pd_op.fetch" (%31) {col:2,name:"fetch_name_2",persistable:[true],stop_gradient:[true]} : (tensor<2x3xi64>) -> tensor<2x3xi64>
+}
