@@ -112,9 +112,8 @@ def main() -> int:
     others = ", ".join(
         f"{counts[each]} {each}" for each in ("refused", "noisy", "wrong", "crashed")
     )
-    print(
-        f"{counts['passed']} of {len(names)} ({share:.1%}) pass on the {args.engine} engine; {others}"
-    )
+    passed = f"{counts['passed']} of {len(names)} ({share:.1%})"
+    print(f"{passed} pass on the {args.engine} engine; {others}")
     return int(bool(counts["wrong"] or counts["crashed"]) or share < args.at_least)
 
 

@@ -20,7 +20,7 @@ from .tensors import DTYPES, Storage, ir_type, type_name
 from .wire import parse_model
 
 OVERRIDES_SINCE = 4
-"""Before this IR version every initialiser had to be listed as an input, and none could be given."""
+"""Before this IR version all initialisers were listed as inputs, and none could be given."""
 
 
 def read_bytes(contents: bytes, path: Path | None = None) -> ModuleOp:

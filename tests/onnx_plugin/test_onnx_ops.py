@@ -297,11 +297,6 @@ def test_contributed_op(models, op_type, inputs, options):
     models.agrees(*models.node(f"com.microsoft.{op_type}", inputs, **options))
 
 
-def test_an_empty_batch_is_reshaped_like_any_other(models):
-    text = "g (float[n,4,3] x) => (float[n,?] y) <int64[2] s = {0, -1}> { y = Reshape(x, s) }"
-    models.agrees(models.write(text), {"x": floats(0, 4, 3)})
-
-
 MODES = ["half_pixel", "half_pixel_symmetric", "pytorch_half_pixel", "align_corners", "asymmetric"]
 KERNELS = [
     *({"nearest_mode": n} for n in ("round_prefer_floor", "round_prefer_ceil", "floor", "ceil")),

@@ -28,10 +28,6 @@ def reshape(b: Legaliser, x: Value, shape: Value, *, allowzero: int) -> Value:
     copied = [] if allowzero else [axis for axis, n in enumerate(sizes) if n == 0]
     require(max(copied, default=-1) < x.rank, f"{x.spec} cannot be reshaped to {list(sizes)}")
     filled = [x.shape[axis] if axis in copied else n for axis, n in enumerate(sizes)]
-    if -1 in filled and 0 in filled and x.size == 0:
-        # An empty batch: the open size is what it would be for a batch of any other size.
-        given, rest = (math.prod(n for n in each if n > 0) for each in (x.shape, filled))
-        filled[filled.index(-1)] = given // rest
     return c.reshape(x, filled)
 
 

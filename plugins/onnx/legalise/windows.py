@@ -153,8 +153,8 @@ def average_pool(
     if ceil_mode and count_include_pad and not pads and max(sliding["dilations"]) > 1:
         require(
             y.shape == c.sum_pool(x, kernel_shape, **sliding).shape,
-            "a dilated window that overhangs, with count_include_pad and no pads, is not supported: "
-            "ONNX Runtime and the standard's reference divide it by different counts",
+            "a dilated window that overhangs, with count_include_pad and no pads, is not "
+            "supported: ONNX Runtime and the standard's reference divide it by different counts",
         )
     return y
 
