@@ -121,7 +121,7 @@ def _sample_weight(draw: Draw, window: Ints) -> None:
     x = draw.tensor(0)
     channels = x.shape[-1] if x.shape else 1
     divisors = [n for n in range(1, channels + 1) if channels % n == 0]
-    groups = draw.attr("groups", draw.choice([1, *divisors]))
+    groups = draw.attr("groups", draw.choice([1, 1, channels, *divisors[1:-1] * 3]))
     width = channels if draw.chance(0.3) else groups * draw.size()
     draw.tensor(1, shape=(*window, channels // groups, width), dtype=x.dtype)
 

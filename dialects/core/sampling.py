@@ -53,7 +53,14 @@ class Draw:
     def shape(self, least: int = 0) -> Shape:
         """A shape with at least `least` axes."""
         rank = max(self.rank, least)
-        return self.again(f"shape {rank}", lambda: tuple(self.size() for _ in range(rank)))
+
+        def make() -> Shape:
+            sizes = [self.size() for _ in range(rank)]
+            # Channels that split into groups of several.
+            has_factors = sizes and self.limit >= 4 and self.chance(0.25)
+            return (*sizes[:-1], self.choice([4, 6])) if has_factors else tuple(sizes)
+
+        return self.again(f"shape {rank}", make)
 
     def dtype(self, kinds: str = "biuf") -> DType:
         """A dtype of one of NumPy's `kinds`."""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import itertools
 import textwrap
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -32,7 +33,8 @@ QUOTA = 12
 """Cases for each rank: mere rejection would leave almost only low ranks."""
 
 _TRIES_PER_CASE = 12
-_SHRINKING_TRIES = 300
+_LEAST_TRIES = 80
+_SHRINKING_TRIES = 60
 _SUMS = (ops.MatmulOp, ops.ConvOp, ops.ConvTransposeOp, ops.PoolOp, ops.ReduceOp, ops.ScanOp)
 
 
@@ -99,44 +101,51 @@ class _Checker:
         self.rule, self.evaluate = rule, evaluate
         self.exact = rule.floats == "exact"
         self.skips: Counter[str] = Counter()
+        self.misses: Counter[str] = Counter()
+        self.below = np.inf
+        """Once a counterexample is known, only smaller programs are run."""
 
     def run(self, quota: int) -> Outcome:
-        cases = 0
         # float32 is the second choice of a reassociating rule that never fires on float64.
         for floats in (None,) if self.exact else (np.dtype("f8"), np.dtype("f4")):
-            for rank in RANKS:
-                wanted = cases + quota
-                for draw in self._draws(quota * _TRIES_PER_CASE, rank, (4, 3, 4, 6), floats):
-                    try:
-                        found = self._try(draw)
-                    except _Skipped as skipped:
-                        self.skips[str(skipped)] += 1
-                        continue
-                    cases += 1
-                    if found is not None:
-                        return Outcome(self.rule, "wrong", cases, self._smallest(found, floats))
-                    if cases == wanted:
-                        break
+            cases = 0
+            for found in self._cases(quota, floats):
+                cases += 1
+                if found is not None:
+                    return Outcome(self.rule, "wrong", cases, self._smallest(found, floats))
             if cases:
                 return Outcome(self.rule, "ok", cases)
-        reason = self.skips.most_common(1)[0][0]
+        reason = (self.misses or self.skips).most_common(1)[0][0]
         advice = "help: give it @rule(examples=...), or give its ops a `sample` and a meaning"
         return Outcome(self.rule, "unchecked", 0, f"no draw exercised it: {reason}\n{advice}")
 
-    def _draws(
-        self, count: int, rank: int, limits: Sequence[int], floats: DType | None
-    ) -> Iterator[Draw]:
-        for index in range(count):
+    def _cases(self, quota: int, floats: DType | None) -> Iterator[_Counterexample | None]:
+        """The ranks take turns, and those that the rule applies to make up for the others."""
+        patience = max(quota * _TRIES_PER_CASE, _LEAST_TRIES)
+        streams = [self._results(rank, (4, 3, 4, 6), floats, patience) for rank in RANKS]
+        turns = itertools.zip_longest(*streams, fillvalue=False)
+        results = (found for turn in turns for found in turn if not isinstance(found, bool))
+        return itertools.islice(results, quota * len(RANKS))
+
+    def _results(
+        self, rank: int, limits: Sequence[int], floats: DType | None, tries: int
+    ) -> Iterator[_Counterexample | None]:
+        for index in range(tries):
             limit = limits[index % len(limits)]
-            yield Draw(f"{rank} {limit} {index}", rank=rank, limit=limit, floats=floats)
+            try:
+                yield self._try(
+                    Draw(f"{rank} {limit} {index}", rank=rank, limit=limit, floats=floats)
+                )
+            except _Skipped as skipped:
+                self.skips[str(skipped)] += 1
 
     def _smallest(self, found: _Counterexample, floats: DType | None) -> str:
+        self.below = found.size
         for rank in RANKS:
-            for draw in self._draws(_SHRINKING_TRIES // len(RANKS), rank, (1, 2, 2, 3), floats):
-                try:
-                    found = self._try(draw, smaller_than=found.size) or found
-                except _Skipped:
-                    continue
+            for smaller in filter(
+                None, self._results(rank, (1, 2, 2, 3), floats, _SHRINKING_TRIES)
+            ):
+                found, self.below = smaller, smaller.size
         return found.text
 
     def _program(self, draw: Draw) -> ModuleOp:
@@ -168,17 +177,19 @@ class _Checker:
         return op is not None and issubclass(op, _SUMS)
 
     def _require_match(self, module: ModuleOp) -> None:
-        matcher = Matcher(self.rule, explains=len(self.skips) < 20)
+        matcher = Matcher(self.rule, explains=self.misses.total() < 20)
         root = self.rule.roots[0]
         candidates = (op for op in module.walk() if op.name == root.name)
         if not any(next(matcher.matches(root, op), None) for op in candidates):
-            raise _Skipped(matcher.miss.reason if matcher.miss else "it does not match")
+            if matcher.miss is not None:
+                self.misses[matcher.miss.reason.partition("; ")[0]] += 1
+            raise _Skipped("it does not match")
 
-    def _try(self, draw: Draw, smaller_than: float = np.inf) -> _Counterexample | None:
+    def _try(self, draw: Draw) -> _Counterexample | None:
         before = self._program(draw)
         values = [x for op in before.walk() for x in (*op.operands, *op.results)]
         size = sum(s.size + s.rank for s in map(describe, values) if isinstance(s, Spec))
-        if size >= smaller_than:
+        if size >= self.below:
             return None
         try:
             self._require_match(before)

@@ -125,16 +125,17 @@ class Driver:
         for needs, root, matcher in phase.by_op[op.name]:
             if needs <= producers:
                 for bindings in matcher.matches(root, op):
+                    if self.explained and self._apply(matcher.rule, bindings, dry=True) is None:
+                        self._explain_rivals(matcher.rule, _matched(matcher.rule, bindings))
                     if self._apply(matcher.rule, bindings) is None:
                         return matcher.rule
         return None
 
     def _apply(self, rule: Rule, bindings: Bindings, *, dry: bool = False) -> str | None:
         """Replace a match, or say why it has to stay."""
-        matched: list[Operation] = list(dict.fromkeys(bindings.bound[c] for c in rule.calls))
+        matched = _matched(rule, bindings)
         old: list[SSAValue] = [bindings.bound[root] for root in rule.source]
         builder = Builder(block := Block())
-        builder.location = _location_of(matched)
         try:
             new = Instance(rule, bindings, builder, self.ctx).replacements()
             place = self._place([bindings.bound[call] for call in rule.roots], old, new, block)
@@ -149,8 +150,7 @@ class Driver:
         if dry:
             _discard(block)
             return None
-        if self.explained:
-            self._explain_rivals(rule, matched)
+        _locate(block, matched)
         self._commit(rule.name, matched, old, new, block, place)
         return None
 
@@ -258,6 +258,26 @@ class Driver:
             names = {root.name for root in rule.roots}
             for op in [op for op in self.root.walk() if op.name in names]:
                 self._remark(rule, op, f"not applied: {self._why_not(rule, op)}")
+
+
+def _matched(rule: Rule, bindings: Bindings) -> list[Operation]:
+    return list(dict.fromkeys(bindings.bound[call] for call in rule.calls))
+
+
+def _locate(block: Block, matched: list[Operation]) -> None:
+    """A new op stands for the matched ops of its own kind, and for those whose kind is gone.
+
+    So ops that only change places keep their own locations, and none leaks down a network.
+    """
+    kinds = {op.name for op in block.ops}
+    for op in reversed(block.ops):
+        use = op.results[0].first_use if op.results else None
+        if use is not None and is_constant(op.results[0]):
+            op.location = use.operation.location
+        elif any(old.name == op.name for old in matched):
+            op.location = _location_of([m for m in matched if m.name not in kinds - {op.name}])
+        else:
+            op.location = _location_of(matched)
 
 
 def _location_of(matched: list[Operation]) -> LocationAttr:

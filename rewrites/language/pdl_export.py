@@ -78,9 +78,9 @@ class _Pattern:
         for condition in rule.where:
             self._require(condition.function.__name__, *map(self._handle, condition.args))
         self.block = Block()
-        for call in rule.roots:
-            given = dict(zip(rule.source, rule.result, strict=True))
-            values = [self._replacement(result, given) for result in call.results]
+        given = dict(zip(rule.source, rule.result, strict=True))
+        new = [[self._replacement(result, given) for result in call.results] for call in rule.roots]
+        for call, values in zip(rule.roots, new, strict=True):
             self.block.add_op(pdl.ReplaceOp(self.handles[call], repl_values=values))
         root = self.handles[rule.roots[0]] if len(rule.roots) == 1 else None
         self.matching.add_op(pdl.RewriteOp(root, Region(self.block)))

@@ -16,9 +16,9 @@ from ..language import Attr, Const, Rewrite, Tensor, check, rewrite, rule, rules
 from .constants import (
     can_add,
     can_multiply,
+    can_scale_shift,
     can_subtract,
     is_float,
-    is_ordinary,
     is_wide_float,
 )
 
@@ -172,9 +172,8 @@ def subtract_constant(x: Tensor, c: Const) -> Rewrite:
 
 @check("1 / {c} is finite and not zero")
 def has_reciprocal(c: Array) -> bool:
-    with np.errstate(all="ignore"):
-        reciprocal = np.asarray(1 / compact(c))
-    return is_ordinary(c) and is_ordinary(reciprocal)
+    sizes, tiny = np.abs(compact(c)), np.finfo(c.dtype).tiny
+    return bool(((sizes >= tiny) & (sizes <= 1 / tiny)).all())
 
 
 @rule(floats="reassociating")
@@ -198,13 +197,13 @@ def merge_shifts(x: Tensor, a: Const, b: Const) -> Rewrite:
 @rule(floats="reassociating")
 def scale_affine(x: Tensor, a: Const, b: Const, c: Const) -> Rewrite:
     """(x * a + b) * c = x * (a * c) + b * c"""
-    fit = [can_multiply(a.value, c.value), can_multiply(b.value, c.value)]
+    fit = [can_multiply(a.value, c.value), can_scale_shift(b.value, c.value)]
     return rewrite((x * a + b) * c, to=x * (a * c) + b * c, where=fit)
 
 
 @check("{a} * {b} + {c} is finite, and no larger a constant than they are")
 def can_multiply_add(a: Array, b: Array, c: Array) -> bool:
-    if not can_multiply(a, b):
+    if not can_scale_shift(a, b):
         return False
     return bool(can_add(np.broadcast_to(compact(a) * compact(b), a.shape), c))
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -22,10 +23,9 @@ def largest(c: Array) -> float:
 
 
 def is_ordinary(c: Array) -> bool:
-    """Whether each element is zero, or finite and far enough from zero to be scaled further."""
-    sizes = np.abs(compact(c))
-    floor = np.finfo(c.dtype).tiny * 2**24
-    return bool((np.isfinite(sizes) & ((sizes >= floor) | (sizes == 0))).all())
+    """Whether a scale is finite, and zero or far from it. Dead channels may be tiny beside others."""
+    size = largest(c)
+    return size == 0 or float(np.finfo(c.dtype).tiny) * 2**24 <= size < np.inf
 
 
 @check("{dtype} is float32 or float64")
@@ -50,29 +50,38 @@ def channels(c: Array) -> Array:
     return c[(0,) * (c.ndim - 1)]
 
 
-def _combines(function: Any, a: Array, b: Array) -> bool:
+def _combines(function: Any, a: Array, b: Array, accepts: Callable[[Array], Any]) -> bool:
     first, second = varies_along(a), varies_along(b)
     if not (first <= second or second <= first):
         return False
     if a.dtype.kind != "f":
         return True
-    a, b = compact(a), compact(b)
     with np.errstate(all="ignore"):
-        result = np.asarray(function(a, b))
-    vanishes = function is np.multiply and ((result == 0) & (a != 0) & (b != 0)).any()
-    return a.itemsize >= 4 and is_ordinary(result) and not vanishes
+        return a.itemsize >= 4 and bool(accepts(np.asarray(function(compact(a), compact(b)))))
+
+
+def _is_finite(c: Array) -> bool:
+    return largest(c) < np.inf
 
 
 @check("{a} + {b} is finite, and no larger a constant than they are")
 def can_add(a: Array, b: Array) -> bool:
-    return _combines(np.add, a, b)
+    return _combines(np.add, a, b, _is_finite)
 
 
 @check("{a} - {b} is finite, and no larger a constant than they are")
 def can_subtract(a: Array, b: Array) -> bool:
-    return _combines(np.subtract, a, b)
+    return _combines(np.subtract, a, b, _is_finite)
+
+
+@check("{shift} * {scale} is finite, and no larger a constant than they are")
+def can_scale_shift(shift: Array, scale: Array) -> bool:
+    return _combines(np.multiply, shift, scale, _is_finite)
 
 
 @check("{a} * {b} neither overflows nor vanishes, and is no larger a constant than they are")
 def can_multiply(a: Array, b: Array) -> bool:
-    return _combines(np.multiply, a, b)
+    def is_sound(product: Array) -> bool:
+        return is_ordinary(product) and (product.any() or not (largest(a) and largest(b)))
+
+    return _combines(np.multiply, a, b, is_sound)

@@ -30,7 +30,14 @@ from ..language import (
     rewrite,
     rule,
 )
-from .constants import can_multiply, channels, is_ordinary, is_per_channel, is_wide_float, largest
+from .constants import (
+    can_scale_shift,
+    channels,
+    is_ordinary,
+    is_per_channel,
+    is_wide_float,
+    largest,
+)
 from .movement import compose, plus
 from .sinking import reshaped, stays_small
 
@@ -60,7 +67,7 @@ def _after(kind: type[ops.CoreOp]) -> list[Rule]:
         return rewrite(
             (f(x, w, **rest) + b) * c,
             to=f(x, w * channels(c.value), **rest) + b * c,
-            where=[*fits(w, c), can_multiply(b.value, c.value)],
+            where=[*fits(w, c), can_scale_shift(b.value, c.value)],
         )
 
     @rule(name=f"fold_negation_after_{name}", floats="reassociating")
