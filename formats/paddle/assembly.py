@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from xdsl.dialects import func
-from xdsl.dialects.builtin import ArrayAttr, DictionaryAttr, ModuleOp, StringAttr
+from xdsl.dialects.builtin import ArrayAttr, DictionaryAttr, ModuleOp, StringAttr, TensorType
 from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
 from xdsl.rewriter import Rewriter
 
@@ -39,7 +39,7 @@ _STRUCTURE_ATTRS = {"parameter_name": "str", "index": "int"}
 _FEEDS = ("pd_op.data", "pd_op.feed")
 
 
-def tensor_type(element: str, dims: Sequence[int]) -> Attribute:
+def tensor_type(element: str, dims: Sequence[int]) -> TensorType[Attribute]:
     require(element in ELEMENTS, f"element type {element} is not supported")
     spec = Spec(conform("int64_t[]", dims), dtype_named(ELEMENTS[element]))
     require(min(spec.shape, default=0) >= OPEN, f"{list(spec.shape)} is not a shape")
@@ -140,7 +140,7 @@ class Assembly:
             require(column not in self._fetches, f"two outputs have col {column}")
             self._fetches[column] = op
         elif op.name in _FEEDS or isinstance(op, ParameterOp):
-            name = op.attrs.get("name", op.attrs.get("parameter_name"))
+            name = op.attrs["name" if op.name in _FEEDS else "parameter_name"]
             require(outermost or op.name not in _FEEDS, "this op cannot be inside an if or a while")
             first = self._named.setdefault(name, op)
             repeats = isinstance(first, ParameterOp) and isinstance(op, ParameterOp)

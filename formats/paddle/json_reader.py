@@ -8,7 +8,7 @@ from bisect import bisect_right
 from pathlib import Path
 from typing import Any, TypeVar
 
-from xdsl.dialects.builtin import ArrayAttr, ModuleOp, TupleType
+from xdsl.dialects.builtin import ArrayAttr, ModuleOp, TensorType, TupleType
 from xdsl.ir import Attribute, Region
 
 from ...dialects.core.op import require
@@ -48,7 +48,7 @@ def _type(node: Any) -> Attribute:
     return _tensor(node)
 
 
-def _tensor(node: Any) -> Attribute:
+def _tensor(node: Any) -> TensorType[Attribute]:
     kind = _field(node, "#", str)
     require(kind == "0.t_dtensor", f"type {kind} is not supported; only dense tensors are")
     parts: list[Any] = _field(node, "D", list)

@@ -9,7 +9,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar
 
-from xdsl.dialects.builtin import ArrayAttr, ModuleOp, TupleType
+from xdsl.dialects.builtin import ArrayAttr, ModuleOp, TensorType, TupleType
 from xdsl.ir import Attribute, Region, SSAValue
 
 from ...dialects.paddle.attributes import single
@@ -96,7 +96,7 @@ class _Parser:
         with located(self.span()):
             return self.assembly.value(self.name())
 
-    def tensor(self) -> Attribute:
+    def tensor(self) -> TensorType[Attribute]:
         with located(self.span()):
             dims, element = self.need(_TENSOR, "a tensor type").groups()
             sizes = [int(n) for n in dims.split("x")[:-1]]

@@ -163,8 +163,8 @@ def _bias_rules(kind: str) -> list[Rule]:
         sizes: Tensor,
         mean: Tensor,
         variance: Tensor,
-        scale: Tensor,
-        shift: Tensor,
+        scale: Maybe[Tensor],
+        shift: Maybe[Tensor],
         norm: Attrs,
     ) -> Rewrite:
         """norm(conv + reshape(b), mean) = norm(conv, mean - b)"""
@@ -181,8 +181,8 @@ def _bias_rules(kind: str) -> list[Rule]:
         b: Tensor,
         mean: Tensor,
         variance: Tensor,
-        scale: Tensor,
-        shift: Tensor,
+        scale: Maybe[Tensor],
+        shift: Maybe[Tensor],
         norm: Attrs,
     ) -> Rewrite:
         """norm(conv + b, mean) = norm(conv, mean - flatten(b))"""

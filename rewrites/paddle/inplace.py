@@ -3,7 +3,10 @@
 from __future__ import annotations
 
 import math
+from collections import defaultdict
 from dataclasses import dataclass
+from heapq import nlargest
+from itertools import product
 
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
@@ -11,7 +14,7 @@ from xdsl.ir import Operation, SSAValue
 from xdsl.passes import ModulePass
 from xdsl.rewriter import Rewriter
 
-from ...dialects.paddle.op import PaddleOp
+from ...dialects.paddle.op import ABSENT, PaddleOp
 from ...dialects.paddle.ops import paddle_op
 from ...dialects.paddle.structure import CombineOp, SliceOp, SplitOp, WhileOp, YieldOp
 from ...dialects.shapes import spec_of
@@ -19,68 +22,79 @@ from ...dialects.shapes import spec_of
 _INPUTS = ("pd_op.data", "pd_op.feed")
 
 
-class _Storage:
-    """Which values' storage each value may share, and when each storage is last read."""
+def _aliases(op: Operation) -> list[tuple[int, int]]:
+    """The pairs of a result and an operand that share storage."""
+    if isinstance(op, CombineOp | SplitOp | SliceOp):
+        return list(product(range(len(op.results)), range(len(op.operands))))
+    if not isinstance(op, PaddleOp):
+        return []
+    declared = op.DECLARATION
+    written = declared.inplace if op.name.endswith("_") else {}
+    return list(declared.positions({**declared.view, **written}).items())
+
+
+class _Liveness:
+    """When storage is last read. Time is an op's place in the program."""
 
     def __init__(self, module: ModuleOp) -> None:
         self.times = {op: time for time, op in enumerate(module.walk())}
-        self._owners: dict[SSAValue, frozenset[SSAValue]] = {}
-        self.last_read: dict[SSAValue, float] = {}
-        self.last_measured: dict[SSAValue, float] = {}
-        for op, time in self.times.items():
-            self._share(op)
-            escapes = isinstance(op, YieldOp | WhileOp) or op.name == "pd_op.fetch"
-            for index, operand in enumerate(op.operands):
-                shape_only = isinstance(op, PaddleOp) and _needs_no_buffer(op, index)
-                last = self.last_measured if shape_only else self.last_read
-                for owner in self.owners(operand):
-                    last[owner] = max(last.get(owner, 0), math.inf if escapes else time)
+        self._reads: dict[SSAValue, list[tuple[float, Operation, int]]] = defaultdict(list)
+        """For each use of a value, the last read that it leads to. The latest two are kept."""
+        self._elsewhere: dict[SSAValue, float] = {}
+        """The last read of a value's storage that does not go through the value."""
+        for op in reversed(self.times):
+            self._record_reads(op)
+        for op in self.times:
+            for result, operand in _aliases(op):
+                value = op.results[result]
+                latest = max(self._elsewhere.get(value, -1), self.last_other_read(op, operand))
+                self._elsewhere[value] = latest
 
-    def owners(self, value: SSAValue) -> frozenset[SSAValue]:
-        return self._owners.get(value) or frozenset([value])
+    def _record_reads(self, op: Operation) -> None:
+        escapes = isinstance(op, YieldOp | WhileOp) or op.name == "pd_op.fetch"
+        times = dict.fromkeys(range(len(op.operands)), math.inf if escapes else self.times[op])
+        for result, operand in _aliases(op):
+            times[operand] = max(
+                [times[operand], *(t for t, *_ in self._reads[op.results[result]])]
+            )
+        for index, time in times.items():
+            if not _reads_only_shape(op, index):
+                reads = self._reads[op.operands[index]]
+                reads[:] = nlargest(2, [*reads, (time, op, index)], key=lambda read: read[0])
 
-    def _share(self, op: Operation) -> None:
-        if isinstance(op, CombineOp | SplitOp | SliceOp):
-            shared = frozenset[SSAValue]().union(*map(self.owners, op.operands))
-            self._owners |= dict.fromkeys(op.results, shared)
-        elif isinstance(op, PaddleOp):
-            declared = op.DECLARATION
-            aliases = {**declared.view, **(declared.inplace if op.name.endswith("_") else {})}
-            for result, operand in declared.positions(aliases).items():
-                self._owners[op.results[result]] = self.owners(op.operands[operand])
+    def last_other_read(self, op: Operation, index: int) -> float:
+        """The last read of the operand's storage by another use; infinite unless a temporary."""
+        value = op.operands[index]
+        maker = value.owner
+        is_computed = isinstance(maker, PaddleOp | CombineOp | SplitOp | SliceOp)
+        # A value from outside a loop is read again on the next trip.
+        if (
+            not is_computed
+            or maker.parent is not op.parent
+            or getattr(maker, "name", "") in _INPUTS
+        ):
+            return math.inf
+        others = [time for time, *use in self._reads[value] if use != [op, index]]
+        return max([self._elsewhere.get(value, -1), *others])
 
 
-def _needs_no_buffer(op: PaddleOp, index: int) -> bool:
+def _reads_only_shape(op: Operation, index: int) -> bool:
+    if not isinstance(op, PaddleOp):
+        return False
     return op.DECLARATION.inputs[index].name in op.DECLARATION.no_need_buffer
 
 
-def _may_overwrite(op: PaddleOp, result: int, operand: int, storage: _Storage) -> bool:
-    owners, now = storage.owners(op.operands[operand]), storage.times[op]
-    others = [x for i, x in enumerate(op.operands) if i != operand]
-    is_view = op.DECLARATION.outputs[result].name in op.DECLARATION.view
-    for owner in owners:
-        maker = owner.owner
-        # A value from outside a loop is read again on the next trip.
-        is_temporary = isinstance(maker, PaddleOp) and maker.parent is op.parent
-        if not is_temporary or getattr(maker, "name", None) in _INPUTS:
-            return False
-        # The twin of a view changes the shape that `no_need_buffer` operands are read for.
-        if storage.last_read[owner] > now or (
-            is_view and storage.last_measured.get(owner, 0) > now
-        ):
-            return False
-    if any(owners & storage.owners(other) for other in others):
+def _may_overwrite(op: PaddleOp, result: int, operand: int, liveness: _Liveness) -> bool:
+    declared, value, now = op.DECLARATION, op.operands[operand], liveness.times[op]
+    if liveness.last_other_read(op, operand) >= now:
         return False
-    if is_view:
-        return True
-    if op.operands[operand].type != op.results[result].type:
-        return False
-    ports = zip(op.DECLARATION.inputs, op.operands, strict=True)
-    tensors = [
-        x for port, x in ports if port.type == "Tensor" and port.name not in op.DECLARATION.optional
-    ]
+    if declared.outputs[result].name in declared.view:
+        # The twin of a view changes the shape, which even a `no_need_buffer` operand is read for.
+        return all(liveness.times[use.operation] <= now for use in value.uses)
+    ports = zip(declared.inputs, op.operand_types, strict=True)
+    specs = [spec_of(t) for port, t in ports if port.type == "Tensor" and t != ABSENT]
     # Of two open sizes, either may turn out to be the 1 that is broadcast.
-    return sum(not spec_of(x.type).is_static for x in tensors) <= 1
+    return value.type == op.results[result].type and sum(not s.is_static for s in specs) <= 1
 
 
 @dataclass(frozen=True)
@@ -93,14 +107,14 @@ class InplacePass(ModulePass):
     name = "paddle-inplace"
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
-        storage = _Storage(op)
+        liveness = _Liveness(op)
         chosen = [
             plain
-            for plain in storage.times
+            for plain in liveness.times
             if isinstance(plain, PaddleOp)
             and not plain.name.endswith("_")
             and (pairs := plain.DECLARATION.positions(plain.DECLARATION.inplace))
-            and all(_may_overwrite(plain, *pair, storage) for pair in pairs.items())
+            and all(_may_overwrite(plain, *pair, liveness) for pair in pairs.items())
         ]
         for plain in chosen:
             twin = paddle_op(f"{plain.name}_")

@@ -131,3 +131,8 @@
   args: (Tensor label, Tensor prior_dist, float epsilon = 0.0f)
   output: Tensor
   optional: prior_dist
+
+- op: cross_entropy_with_softmax
+  args: (Tensor input, Tensor label, bool soft_label = false, bool use_softmax = true,
+    bool numeric_stable_mode = true, int ignore_index = -100, int axis = -1)
+  output: Tensor(softmax), Tensor(loss)

@@ -146,3 +146,17 @@
   optional: sequence_length
   intermediate: reserve
   view: (dropout_state_in -> dropout_state_out)
+
+- op: affine_grid
+  args: (Tensor theta, IntArray output_shape, bool align_corners = true)
+  output: Tensor
+
+- op: fold
+  args: (Tensor x, int[] output_sizes, int[] kernel_sizes, int[] strides, int[] paddings,
+    int[] dilations)
+  output: Tensor
+
+- op: unpool
+  args: (Tensor x, Tensor indices, int[] ksize, int[] strides, int[] padding, IntArray output_size,
+    str data_format = "NCHW")
+  output: Tensor

@@ -192,3 +192,23 @@
   args: (Tensor x, Tensor[] indices, Tensor value, bool accumulate = false)
   output: Tensor
   inplace: (x -> out)
+
+- op: multiplex
+  args: (Tensor[] inputs, Tensor index)
+  output: Tensor
+
+- op: diag_embed
+  args: (Tensor x, int offset = 0, int dim1 = -2, int dim2 = -1)
+  output: Tensor
+
+- op: temporal_shift
+  args: (Tensor x, int seg_num, float shift_ratio = 0.25f, str data_format = "NCHW")
+  output: Tensor
+
+- op: nonzero
+  args: (Tensor condition)
+  output: Tensor
+
+- op: masked_select
+  args: (Tensor x, Tensor mask)
+  output: Tensor

@@ -126,3 +126,33 @@
   args: (Tensor[] x, str equation)
   output: Tensor(out), Tensor[](inner_cache), Tensor[](xshape)
   intermediate: inner_cache, xshape
+
+- op: cummax
+  args: (Tensor x, int axis = -1, DataType dtype = DataType::INT64)
+  output: Tensor(out), Tensor(indices)
+
+- op: cummin
+  args: (Tensor x, int axis = -1, DataType dtype = DataType::INT64)
+  output: Tensor(out), Tensor(indices)
+
+- op: logcumsumexp
+  args: (Tensor x, int axis = -1, bool flatten = false, bool exclusive = false,
+    bool reverse = false)
+  output: Tensor
+
+- op: mean_all
+  args: (Tensor x)
+  output: Tensor
+
+- op: median
+  args: (Tensor x, IntArray axis, bool keepdim = false, str mode = "avg")
+  output: Tensor(out), Tensor(indices)
+  attributes: axis
+
+- op: cross
+  args: (Tensor x, Tensor y, int axis = 9)
+  output: Tensor
+
+- op: multi_dot
+  args: (Tensor[] x)
+  output: Tensor

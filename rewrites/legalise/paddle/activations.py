@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
+import numpy as np
+
 from ....dialects import core
 from ....dialects.core.builder import Value
 from ....errors import Error
@@ -122,3 +124,18 @@ def _dropout(x: Value, seed: Value | None, p: Value, *, is_test: bool, mode: str
 def _label_smooth(label: Value, prior: Value | None, *, epsilon: float) -> Value:
     share = epsilon / label.shape[-1] if prior is None else c.along(prior, label, -1) * epsilon
     return label * (1 - epsilon) + share
+
+
+@legalises("cross_entropy_with_softmax")
+def _cross_entropy(
+    x: Value, label: Value, *, soft_label: bool, use_softmax: bool, ignore_index: int, axis: int
+) -> list[Value]:
+    logs = _log_softmax(x, axis=axis) if use_softmax else core.log(x)
+    if soft_label:
+        loss = -c.reduce(logs * label, "add", axis, keepdims=True)
+    else:
+        label = c.unsqueeze(label, axis) if label.rank < x.rank else label
+        ignored = core.eq(c.cast(label, np.int64), ignore_index)
+        picked = c.gather_elements(logs, core.select(ignored, 0, label), axis, negative=False)
+        loss = core.select(ignored, 0, -picked)
+    return [core.exp(logs) if use_softmax else x, loss]

@@ -13,6 +13,7 @@ from ....dialects.core.builder import Value
 from ....dialects.core.op import require
 from ....dialects.core.reductions import identity
 from ....dialects.shapes import Ints
+from ....errors import Error
 from .. import compositions as c
 from ..driver import Legaliser
 from .creation import literal
@@ -204,3 +205,14 @@ def _index_put(x: Value, indices: Sequence[Value], value: Value, *, accumulate: 
     places = c.stack([c.broadcast_to(c.cast(index, np.int64), shape) for index in indices], -1)
     updates = c.broadcast_to(value, shape + x.shape[len(indices) :])
     return c.scatter_nd(x, places, updates, kind="add" if accumulate else "set")
+
+
+@legalises("multiplex")
+def _multiplex(inputs: Sequence[Value], index: Value) -> Value:
+    rows = c.reshape(index, (index.size,))
+    return c.gather_nd(c.stack(inputs), c.stack([rows, c.iota(rows, 0, rows.dtype)], 1))
+
+
+@legalises("nonzero", "masked_select")
+def _selection_by_data(*_: Value) -> None:
+    raise Error("the shape of the result depends on the data, which is not supported")

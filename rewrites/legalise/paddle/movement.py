@@ -149,3 +149,27 @@ def _channel_shuffle(x: Value, *, groups: int, data_format: str) -> Value:
     axis = channel_axis(x, data_format)
     grouped = c.reshape(x, (*x.shape[:axis], groups, x.shape[axis] // groups, *x.shape[axis + 1 :]))
     return c.reshape(c.moveaxis(grouped, axis, axis + 1), x.shape)
+
+
+@legalises("diag_embed")
+def _diag_embed(x: Value, *, offset: int, dim1: int, dim2: int) -> Value:
+    side, _ = bounded([x.shape[-1] + abs(offset)] * 2)
+    rest = [0] * (x.rank - 1)
+    by_row = c.pad(x, [*rest, max(-offset, 0)], [*rest, max(offset, 0)])
+    on_diagonal = c.one_hot(x.builder.constant(np.arange(side) + offset), side)
+    matrices = core.select(on_diagonal, c.unsqueeze(by_row, -1), 0)
+    places = [c.normalise_axis(axis, matrices.rank) for axis in (dim1, dim2)]
+    order = [axis for axis in range(matrices.rank) if axis not in places] + places
+    return c.transpose(matrices, np.argsort(order).tolist())
+
+
+@legalises("temporal_shift")
+def _temporal_shift(x: Value, *, seg_num: int, shift_ratio: float, data_format: str) -> Value:
+    """One share of the channels comes from the frame before, and the next from the frame after."""
+    clips, axis = c.reshape(x, (-1, seg_num, *x.shape[1:])), channel_axis(x, data_format) + 1
+    cuts = [0, *(int(clips.shape[axis] * n * shift_ratio) for n in (1, 2)), None]
+    parts: list[Value] = []
+    for start, stop, delay in zip(cuts, cuts[1:], (1, -1, 0), strict=False):
+        low = [delay * (each == 1) for each in range(clips.rank)]
+        parts.append(c.pad(c.slice_axis(clips, axis, start, stop), low, [-n for n in low]))
+    return c.reshape(c.concat(parts, axis), x.shape)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -182,3 +183,59 @@ def _kron(x: Value, y: Value) -> Value:
     rank = max(x.rank, y.rank)
     x, y = (c.unsqueeze(each, range(rank - each.rank)) for each in (x, y))
     return c.repeat_axes(x, dict(enumerate(y.shape))) * c.tile(y, x.shape)
+
+
+legalises("mean_all")(lambda x: c.mean(x))
+legalises("multi_dot")(lambda x: functools.reduce(c.matmul, x))
+
+
+def _running_extreme(kind: str) -> Callable[..., list[Value]]:
+    def legalise(x: Value, *, axis: int, dtype: str) -> list[Value]:
+        """Of equal elements, the index is the latest one's."""
+        peaks = c.scan(x, kind, axis)
+        places = core.select(core.eq(x, peaks) | c.isnan(x), c.iota(x, axis), 0)
+        return [peaks, c.cast(c.scan(places, "max", axis), dtype_or(dtype, places.dtype))]
+
+    return legalise
+
+
+legalises("cummax")(_running_extreme("max"))
+legalises("cummin")(_running_extreme("min"))
+
+
+@legalises("logcumsumexp")
+def _logcumsumexp(x: Value, *, axis: int, flatten: bool, exclusive: bool, reverse: bool) -> Value:
+    """By doubling, since one shift for the whole axis would let early elements underflow."""
+    x, axis = (c.reshape(x, (x.size,)), 0) if flatten else (x, c.normalise_axis(axis, x.rank))
+
+    def delayed(y: Value, by: int, fill: float = -math.inf) -> Value:
+        low = [(-by if reverse else by) * (each == axis) for each in range(y.rank)]
+        return c.pad(y, low, [-n for n in low], value=fill)
+
+    x = delayed(x, 1, float(np.finfo(x.dtype).min)) if exclusive and x.size else x
+    for doubling in range(max(x.shape[axis] - 1, 0).bit_length()):
+        x = c.logsumexp(c.stack([x, delayed(x, 1 << doubling)]), 0)
+    return x
+
+
+@legalises("median")
+def _median(x: Value, *, axis: Ints, keepdim: bool, mode: str) -> list[Value]:
+    axes = _axes(x, axis)
+    kept = [each for each in range(x.rank) if each not in axes]
+    rows = c.reshape(c.transpose(x, [*kept, *axes]), [*(x.shape[each] for each in kept), -1])
+    ordered, indices = c.sort(rows)
+    count = rows.shape[-1]
+    low, high = (c.slice_axis(ordered, -1, i, i + 1) for i in ((count - 1) // 2, count // 2))
+    middle = (floating(low) + floating(high)) / 2 if mode == "avg" else low
+    largest = c.cast(c.slice_axis(ordered, -1, -1, None), middle.dtype)
+    results = [core.select(c.isnan(largest), largest, middle)]
+    results += [] if mode == "avg" else [c.take_known(indices, [(count - 1) // 2], -1)]
+    return [c.unsqueeze(c.squeeze(each, -1), axes if keepdim else ()) for each in results]
+
+
+@legalises("cross")
+def _cross(x: Value, y: Value, *, axis: int) -> Value:
+    """Axis 9 stands for the first axis of size 3."""
+    axis = x.shape.index(3) if axis == 9 else axis
+    require(x.shape[axis] == 3, f"axis {axis} of {x.spec} must have size 3")
+    return c.roll(x, -1, axis) * c.roll(y, 1, axis) - c.roll(x, 1, axis) * c.roll(y, -1, axis)

@@ -103,3 +103,12 @@ def _grid_sample(
         found = c.gather_nd(pixels, indices, batch_dims=1, mode="clip", negative=False)
         terms.append(found * c.unsqueeze(reduce(core.mul, [weight for _, weight in corner]), -1))
     return c.moveaxis(sum(terms[1:], terms[0]), -1, 1)
+
+
+@legalises("affine_grid")
+def _affine_grid(theta: Value, shape: IntArray, *, align_corners: bool) -> Value:
+    space = bounded(integers(shape, "the output shape")[2:])
+    lines = [np.linspace(-1, 1, n) * (1 if align_corners else 1 - 1 / n) for n in space]
+    points = np.stack([*np.meshgrid(*lines, indexing="ij")[::-1], np.ones(space)], -1)
+    base = theta.builder.constant(points.reshape(-1, len(space) + 1), theta.dtype)
+    return c.reshape(c.matmul(base, c.moveaxis(theta, 1, 2)), (-1, *space, len(space)))

@@ -31,7 +31,8 @@ def _padding(
         return c.same_padding(space, window, strides)
     if algorithm == "VALID":
         return (0,) * len(space), (0,) * len(space)
-    return (paddings[::2], paddings[1::2]) if len(paddings) == 2 * len(space) else (paddings,) * 2
+    is_paired = len(paddings) == 2 * len(space)
+    return (paddings[::2], paddings[1::2]) if is_paired else (paddings, paddings)
 
 
 def _convolution(x: Value, w: Value, attrs: dict[str, Any]) -> dict[str, Any]:
@@ -165,3 +166,39 @@ def _unfold(
         patches = core.gather(patches, np.arange(k)[:, None] * d + starts, axis=axis)
     rows = x.shape[1] * math.prod(kernel_sizes)
     return c.reshape(c.transpose(patches, (0, 1, 2, 4, 3, 5)), (x.shape[0], rows, -1))
+
+
+@legalises("fold")
+def _fold(
+    x: Value,
+    *,
+    output_sizes: Ints,
+    kernel_sizes: Ints,
+    strides: Ints,
+    paddings: Ints,
+    dilations: Ints,
+) -> Value:
+    """The sum of the patches: a transposed convolution that puts each tap in its place."""
+    taps, _ = bounded([math.prod(kernel_sizes)] * 2)
+    axes = zip(
+        output_sizes, kernel_sizes, strides, dilations, paddings[:2], paddings[2:], strict=True
+    )
+    counts, spare = zip(
+        *(divmod(n + a + b - (k - 1) * d - 1, s) for n, k, s, d, a, b in axes), strict=True
+    )
+    patches = c.reshape(x, (-1, taps, *(n + 1 for n in counts)))
+    w = x.builder.constant(np.eye(taps).reshape(taps, 1, *kernel_sizes), x.dtype)
+    high = [b - n for b, n in zip(paddings[2:], spare, strict=True)]
+    sums = c.conv_transpose(
+        patches, w, strides=strides, dilations=dilations, low=paddings[:2], high=high
+    )
+    return c.reshape(sums, (x.shape[0], x.shape[1] // taps, *output_sizes))
+
+
+@legalises("unpool")
+def _unpool(x: Value, indices: Value, size: IntArray) -> Value:
+    space = integers(size, "the output size")[-2:]
+    zeros = x.builder.full((*x.shape[:2], math.prod(space)), 0, x.dtype)
+    places, values = (c.reshape(each, (*x.shape[:2], -1)) for each in (indices, x))
+    filled = c.scatter_elements(zeros, places, values, 2, negative=False)
+    return c.reshape(filled, (*x.shape[:2], *space))
