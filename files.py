@@ -78,9 +78,7 @@ def read_file(path: Path) -> bytes:
         status = os.fstat(file.fileno())
         if stat.S_ISCHR(status.st_mode) and not file.isatty():
             raise Error("this is a device, not a file", str(path))
-        if status.st_size > limits.FILE_BYTES:
-            limit = f"the limit of {limits.FILE_BYTES >> 30} GiB"
-            raise Error(f"the file is larger than {limit}", str(path))
+        limits.check_file(status.st_size, str(path))
         return file.read()
 
 

@@ -27,6 +27,11 @@ def check_tensor(shape: Sequence[int], itemsize: int, where: Span | str | None =
         raise Error(f"a tensor of shape {list(shape)} is larger than {limit}", where)
 
 
+def check_file(size: int, where: str) -> None:
+    if size > FILE_BYTES:
+        raise Error(f"the file is larger than the limit of {FILE_BYTES >> 30} GiB", where)
+
+
 def check_nesting(depth: int, where: Span | str | None = None) -> None:
     if depth > NESTING:
         raise Error(f"nesting is deeper than the limit of {NESTING} levels", where)

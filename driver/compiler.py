@@ -15,7 +15,7 @@ from ..errors import Error
 from .engines import NativeEngine, ReferenceEngine
 from .fingerprint import code_fingerprint
 from .model import Engine, Model
-from .ports import Port, Shapes, narrow_inputs
+from .ports import Port, Shapes, advice_of, narrow_inputs, with_advice
 from .settings import Settings
 from .sources import FileSource, ModuleSource, Source
 
@@ -69,12 +69,18 @@ class Compiler:
         record = cache.fetch_record(self._source_key)
         if record and all(source.digest_of(Path(p)) == d for p, d in record["files"].items()):
             source.is_tracked = True
-            inputs, optional, outputs = ([Port.of(*p) for p in ps] for ps in record["ports"])
+            inputs, optional, outputs = (
+                [with_advice(Port.of(*port), advice) for *port, advice in each]
+                for each in record["ports"]
+            )
             return inputs, optional, outputs
         signature = self._read_signature()
         if isinstance(self.source, FileSource):
             ports = [
-                [(p.name, p.shape, None if p.dtype is None else p.dtype.name) for p in each]
+                [
+                    (p.name, p.shape, None if p.dtype is None else p.dtype.name, advice_of(p))
+                    for p in each
+                ]
                 for each in signature
             ]
             cache.store_record(self._source_key, {"files": source.digests(), "ports": ports})

@@ -56,7 +56,12 @@ def parse_module(
     ctx: CompileContext, format: Format | None, path: Path, data: bytes, params: Params = None
 ) -> ModuleOp:
     if format is None:
-        module = parse_ir(ctx, decode_text(data, path), path)
+        text = decode_text(data, path)
+        # A dialect may hold ops with another prefix, which would not make it load by themselves.
+        for name in (name for plugin in ctx.plugins for name in plugin.dialects):
+            if f" {name}." in text or f'"{name}.' in text:
+                ctx.get_optional_dialect(name)
+        module = parse_ir(ctx, text, path)
         verify(module)
     elif isinstance(params, Path) and params.suffix in format.owns_params:
         return format.read(path, data, params)

@@ -46,6 +46,24 @@ class Port(NamedTuple):
         return f"{self.name}: {self.type}"
 
 
+class AdvisedPort(Port):
+    """An input for which the reader has advice, should a call leave it out."""
+
+    advice: str | None = None
+
+
+def with_advice(port: Port, advice: str | None) -> Port:
+    if advice is None:
+        return port
+    advised = AdvisedPort(*port)
+    advised.advice = advice
+    return advised
+
+
+def advice_of(port: Port) -> str | None:
+    return port.advice if isinstance(port, AdvisedPort) else None
+
+
 def fixed_shapes(ports: Iterable[Port]) -> dict[str, tuple[int, ...]]:
     return {p.name: tuple(n or 0 for n in p.shape or ()) for p in ports if p.is_fixed}
 
@@ -141,7 +159,9 @@ def check_inputs(
         one = f"input {missing[0].name} is missing: {missing[0].type}"
         many = f"{len(missing)} inputs are missing: {listed(missing)}"
         hint = "if they are weights, give them with --params or params=" if missing[3:] else None
-        raise Error(many if missing[1:] else one, help=hint)
+        raise Error(
+            many if missing[1:] else one, help=next(filter(None, map(advice_of, missing)), hint)
+        )
     checked = {name: as_array(ports[name], value) for name, value in values.items()}
     for name, array in checked.items():
         narrowed(ports[name], array.shape)

@@ -8,8 +8,11 @@ from xdsl.dialects.builtin import ModuleOp, TensorType, TupleType, UnrankedTenso
 from xdsl.ir import Attribute
 
 from ..dialects import program
+from ..dialects.declared import decode
 from ..dialects.shapes import OPEN, dtype_of, spec_of
-from .ports import Port
+from .ports import Port, with_advice
+
+_HELP = "af.help"
 
 
 def _port(name: str, type: Attribute) -> Port:
@@ -30,7 +33,9 @@ def _flattened(type: Attribute) -> list[Attribute]:
 def inputs_of(module: ModuleOp) -> list[Port]:
     """All of them, optional or not, in order."""
     main = program.main_function(module)
-    return list(map(_port, program.input_names(main), main.body.block.arg_types))
+    ports = map(_port, program.input_names(main), main.body.block.arg_types)
+    advice = [decode(own[_HELP]) if _HELP in own else None for own in program.argument_attrs(main)]
+    return list(map(with_advice, ports, advice))
 
 
 def outputs_of(module: ModuleOp) -> list[Port]:

@@ -8,6 +8,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from .. import limits
 from ..errors import Error
 from ..files import Bytes, consulted_files, file_exists, joined, map_file, pinned_files, read_file
 from .ports import Array
@@ -49,6 +50,7 @@ class FileSource:
         for each in (path, params):
             if isinstance(each, Path) and each not in self.contents:
                 self.contents[each] = _snapshot(each) if file_exists(each) else read_file(each)
+                limits.check_file(len(self.contents[path] or b""), str(path))
                 self._note(each)
 
     def _note(self, path: Path) -> None:

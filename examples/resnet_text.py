@@ -43,7 +43,9 @@ class ResNet:
 
     def conv_norm(self, x, conv, norm, channels, width, kernel, stride):
         weight = self.parameter(f"{conv}.weight", width, channels, kernel, kernel)
-        x = self.op(f"nn.conv2d({x}, {weight}, strides={[stride] * 2}, padding={[kernel // 2] * 2})")
+        x = self.op(
+            f"nn.conv2d({x}, {weight}, strides={[stride] * 2}, padding={[kernel // 2] * 2})"
+        )
         parts = ("weight", "bias", "running_mean", "running_var")
         vectors = ", ".join(self.parameter(f"{norm}.{part}", width) for part in parts)
         return self.op(f"{self.op(f'nn.batch_norm({x}, {vectors})')}.0")

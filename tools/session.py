@@ -11,7 +11,16 @@ import numpy as np
 from ..driver.api import compiler_for, load
 from ..driver.compiler import Compiler
 from ..driver.model import Model
-from ..driver.ports import Array, Port, Shapes, check_inputs, listed, narrow_inputs, require_fixed
+from ..driver.ports import (
+    Array,
+    Port,
+    Shapes,
+    advice_of,
+    check_inputs,
+    listed,
+    narrow_inputs,
+    require_fixed,
+)
 from ..errors import Error
 from ..formats.weights import read_npz
 from .arguments import settings_of
@@ -58,6 +67,8 @@ def inputs_for(
     if args.input is not None:
         return check_inputs(inputs, optional, (), read_npz(args.input))
     arrays = random_inputs(inputs)
+    if advice := next(filter(None, map(advice_of, inputs)), None):
+        say(f"note: {advice}")
     if inputs:
         say(f"note: no --input, so using random inputs (seed {SEED}): {listed(inputs)}")
     return arrays
