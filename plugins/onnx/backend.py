@@ -38,7 +38,9 @@ class Prepared(base.BackendRep):
             listed = [inputs] if isinstance(inputs, np.ndarray) else inputs
             inputs = dict(zip(self._inputs, listed, strict=True))
         arrays = {name: np.asarray(value) for name, value in inputs.items()}
-        if not all(np.array_equal(arrays.get(name), was) for name, was in self._constants.items()):
+        if not all(
+            np.array_equal(arrays.get(name, ()), was) for name, was in self._constants.items()
+        ):
             self._model = None
         names = set(self._constants)
         while True:

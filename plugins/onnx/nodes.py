@@ -6,7 +6,7 @@ import re
 from collections import ChainMap
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from onnx import AttributeProto, FunctionProto, GraphProto, NodeProto, OperatorSetIdProto, defs
@@ -321,7 +321,7 @@ def _check(
     for attribute in attributes:
         if attribute.name not in declared:
             raise Error(f"{schema.name} has no attribute {attribute.name} in this opset")
-        if attribute.type != (wanted := declared[attribute.name].type).value:
+        if attribute.type != (wanted := cast(Any, declared[attribute.name].type)).value:
             raise Error(f"the attribute {attribute.name} must be of type {wanted.name}")
     for key in declared.keys() - {attribute.name for attribute in attributes}:
         if declared[key].required:

@@ -164,6 +164,18 @@ STANDARD = [
 
 CONTRIBUTED = [
     case("Gelu", TOKENS),
+    case(
+        "DynamicQuantizeLSTM",
+        floats(6, 1, 3),
+        bytes_(2, 3, 16, dtype=np.int8),
+        bytes_(2, 4, 16, dtype=np.int8),
+        floats(2, 32),
+        *[None] * 4,
+        *[f32([0.01, 0.02]), np.int8([0, 0])] * 2,
+        outputs=3,
+        hidden_size=4,
+        direction="bidirectional",
+    ),
     case("BiasGelu", TOKENS, floats(8)),
     case("FastGelu", TOKENS, floats(8)),
     case("QuickGelu", TOKENS),

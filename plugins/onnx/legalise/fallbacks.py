@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import ChainMap, defaultdict
-from typing import Any
+from typing import Any, cast
 
 from onnx import FunctionProto, NodeProto, TypeProto, defs
 from xdsl.dialects.builtin import NoneType
@@ -73,8 +73,9 @@ def _refuse(b: Legaliser, *operands: Any, **attrs: Any) -> Any:
 
 def _definition(op: Operation, node: NodeProto, operands: tuple[Any, ...]) -> FunctionProto:
     domain, op_type = domain_and_type(op)
-    schema: Any = schema_at(domain, op_type, opset := opset_of(op, domain))
-    require(schema is not None and is_expanded(schema), f"opset {opset} does not define it")
+    found = schema_at(domain, op_type, opset := opset_of(op, domain))
+    require(found is not None and is_expanded(found), f"opset {opset} does not define it")
+    schema = cast(Any, found)
     listed = schema.context_dependent_function_opset_versions or schema.function_opset_versions
     version = max((each for each in listed if each <= opset), default=min(listed))
     if not schema.has_context_dependent_function:

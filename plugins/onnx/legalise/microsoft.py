@@ -29,6 +29,11 @@ _ACTIVATIONS: dict[str, Callable[..., Value]] = {
 }
 
 
+def padded(operands: tuple[Any, ...], count: int) -> tuple[Any, ...]:
+    require(all(x is None for x in operands[count:]), f"inputs after {count} are not supported")
+    return (*operands, *[None] * count)[:count]
+
+
 def plus(x: Value, addend: Value | None) -> Value:
     return x if addend is None else x + addend
 
@@ -129,7 +134,7 @@ def dynamic_quantised_matmul(
 def quantised_gemm(
     b: Legaliser, *operands: Any, alpha: float = 1.0, transA: int = 0, transB: int = 0
 ) -> Value:
-    x, x_scale, x_zero, y, y_scale, y_zero, bias, scale, zero = (*operands, None, None, None)[:9]
+    x, x_scale, x_zero, y, y_scale, y_zero, bias, scale, zero = padded(operands, 9)
     sums = c.matmul(
         centred(oriented(x, transA), x_zero, 0), centred(oriented(y, transB), y_zero, 1)
     )
@@ -205,7 +210,7 @@ def _unpacked(packed: Value, rows: int, bits: int) -> Value:
 def matmul_n_bits(
     b: Legaliser, x: Value, *operands: Any, K: int, N: int, bits: int = 4, block_size: int
 ) -> Value:
-    packed, scales, zeros, groups, bias = (*operands, None, None, None)[:5]
+    packed, scales, zeros, groups, bias = padded(operands, 5)
     require(groups is None, "g_idx is not supported")
     require(bits in (2, 4, 8), f"weights of {bits} bits are not supported")
     scales = c.reshape(c.widen(scales), (N, -1, 1))

@@ -11,9 +11,11 @@ import numpy as np
 from ....extend import Legaliser, Value, core, require
 from ....extend import compositions as c
 from .control import repeat, row
+from .microsoft import dynamic_quantised_matmul
 from .table import choice, legalises, op_type, wants
 
 Activation = Callable[[Value], Value]
+_ALL = slice(None)
 
 # Each function, and the defaults of the alpha and beta that it takes.
 _ACTIVATIONS: dict[str, tuple[Callable[..., Value], tuple[float, ...]]] = {
@@ -49,7 +51,9 @@ def _activations(
 class Cell:
     """One direction's step. `given` is the input's product, with the biases that can go there."""
 
-    recurrence: Value
+    recur: Callable[[Value, slice], Value]
+    """The product of a state and these columns of the recurrent weight."""
+
     activations: Sequence[Activation]
     clip: float | None
     peepholes: Value | None
@@ -60,23 +64,22 @@ class Cell:
         return self.activations[which](x if self.clip is None else c.clip(x, -self.clip, self.clip))
 
     def rnn(self, given: Value, h: Value) -> list[Value]:
-        return [self.activate(0, given + c.matmul(h, self.recurrence))]
+        return [self.activate(0, given + self.recur(h, _ALL))]
 
     def gru(self, given: Value, h: Value) -> list[Value]:
         sizes = [2 * h.shape[1], h.shape[1]]
         gates, candidate = c.split(given, sizes, 1)
         if self.reset_bias is None:
-            for_gates, for_candidate = c.split(self.recurrence, sizes, 1)
-            update, reset = c.split(self.activate(0, gates + c.matmul(h, for_gates)), 2, 1)
-            candidate = candidate + c.matmul(reset * h, for_candidate)
+            update, reset = c.split(self.activate(0, gates + self.recur(h, slice(sizes[0]))), 2, 1)
+            candidate = candidate + self.recur(reset * h, slice(sizes[0], None))
         else:
-            to_gates, to_candidate = c.split(c.matmul(h, self.recurrence), sizes, 1)
+            to_gates, to_candidate = c.split(self.recur(h, _ALL), sizes, 1)
             update, reset = c.split(self.activate(0, gates + to_gates), 2, 1)
             candidate = candidate + reset * (to_candidate + self.reset_bias)
         return [(1 - update) * self.activate(1, candidate) + update * h]
 
     def lstm(self, given: Value, h: Value, memory: Value) -> list[Value]:
-        gates = c.split(given + c.matmul(h, self.recurrence), 4, 1)
+        gates = c.split(given + self.recur(h, _ALL), 4, 1)
 
         def gate(which: int, seen: Value) -> Value:
             if self.peepholes is None:
@@ -94,10 +97,12 @@ _KINDS: dict[str, tuple[Callable[..., list[Value]], int, tuple[str, ...]]] = {
     "GRU": (Cell.gru, 1, ("Sigmoid", "Tanh")),
     "LSTM": (Cell.lstm, 2, ("Sigmoid", "Tanh", "Tanh")),
 }
+_KINDS["DynamicQuantizeLSTM"] = _KINDS["LSTM"]
 _BACKWARDS = {"forward": [False], "reverse": [True], "bidirectional": [False, True]}
 
 
-@legalises(*_KINDS, ignores=("hidden_size",))
+@legalises("RNN", "GRU", "LSTM", ignores=("hidden_size",))
+@legalises("DynamicQuantizeLSTM", domain="com.microsoft", ignores=("hidden_size",))
 def recurrent(
     b: Legaliser,
     x: Value,
@@ -108,13 +113,13 @@ def recurrent(
     initial_h: Value | None = None,
     initial_c: Value | None = None,
     peepholes: Value | None = None,
-    *,
-    activation_alpha: Sequence[float] | None,
-    activation_beta: Sequence[float] | None,
-    activations: Sequence[str] | None,
-    clip: float | None,
-    direction: str,
-    layout: int,
+    *scales_and_zeros: Value,
+    activation_alpha: Sequence[float] | None = None,
+    activation_beta: Sequence[float] | None = None,
+    activations: Sequence[str] | None = None,
+    clip: float | None = None,
+    direction: str = "forward",
+    layout: int = 0,
     input_forget: int = 0,
     linear_before_reset: int = 0,
 ) -> tuple[Any, ...]:
@@ -126,11 +131,13 @@ def recurrent(
     def time_first(value: Value) -> Value:
         return c.transpose(value, (1, 0, 2)) if layout else value
 
-    dtype, x, hidden = x.dtype, c.widen(time_first(x)), recurrences.shape[2]
+    if not scales_and_zeros:
+        weights, recurrences = (c.moveaxis(w, 1, 2) for w in (weights, recurrences))
+    dtype, x, hidden = x.dtype, c.widen(time_first(x)), recurrences.shape[1]
     zeros = b.full((len(ways), x.shape[1], hidden), 0, x.dtype)
     initial = [zeros if v is None else time_first(v) for v in (initial_h, initial_c)[:states]]
     if biases is None:
-        biases = b.full((len(ways), 2 * weights.shape[1]), 0, x.dtype)
+        biases = b.full((len(ways), 2 * weights.shape[2]), 0, x.dtype)
     if lengths is not None:
         lengths = core.check_index(c.cast(lengths, np.int64), size=x.shape[0] + 1)
         if lengths.known is not None and (lengths.known == x.shape[0]).all():
@@ -140,19 +147,28 @@ def recurrent(
         def own(value: Value) -> Value:
             return c.widen(c.unstack(value)[way])
 
+        def product(x: Value, w: Value, quantisation: Sequence[Value]) -> Value:
+            if quantisation:
+                return dynamic_quantised_matmul(b, x, w, *map(own, quantisation))
+            return c.matmul(x, w)
+
+        def recur(h: Value, columns: slice) -> Value:
+            return product(h, c.slice_axes(recurrence, {1: columns}), scales_and_zeros[2:])
+
+        recurrence = own(recurrences)
         (for_input, for_state), reset_bias = c.split(own(biases), 2), None
         if linear_before_reset:
             for_gates, reset_bias = c.split(for_state, [2 * hidden, hidden])
             for_state = c.pad(for_gates, [0], [hidden])
         cell = Cell(
-            c.transpose(own(recurrences)),
+            recur,
             functions[way * len(usual) : (way + 1) * len(usual)],
             clip,
             None if peepholes is None else own(peepholes),
             bool(input_forget),
             reset_bias,
         )
-        given = c.matmul(x, c.transpose(own(weights))) + (for_input + for_state)
+        given = product(x, own(weights), scales_and_zeros[:2]) + (for_input + for_state)
         state = [own(each) for each in initial]
         return _sweep(b, lambda *values: step(cell, *values), given, state, lengths, ways[way])
 

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ....extend import Ints, Legaliser, Value, core, require
+from ....extend import Ints, Legaliser, Value, core, limits, require
 from ....extend import compositions as c
 from .table import choice, legalises, opset
 from .windows import geometry
@@ -19,7 +19,7 @@ from .windows import geometry
 class Tap(NamedTuple):
     """Along one axis, a whole index (as a float, perhaps outside the image) and its weight."""
 
-    index: Value
+    place: Value
     weight: Value | float
 
 
@@ -102,6 +102,7 @@ def roi_align(
     is_centred = opset(b) >= 16 and coordinate_transformation_mode == "half_pixel"
     left, top, right, bottom = c.unstack(c.widen(boxes) * spatial_scale - 0.5 * is_centred, -1)
     taps: list[list[Tap]] = []
+    limits.check_tensor([boxes.shape[0], output_height, output_width, sampling_ratio**2], 8)
     # Places are [box, bin down, sample down, bin across, sample across].
     for start, end, bins, n, others in (
         (top, bottom, output_height, x.shape[2], (3, 4)),

@@ -26,7 +26,7 @@ def _transform(x: Value, length: int, *, inverse: bool, onesided: bool) -> Value
         # Each bin also stands for its conjugate, unless it is its own.
         turns = turns * np.where(2 * given % length == 0, 1, 2)[:, None]
     by_part = np.stack([turns, 1j * turns][: x.shape[-1]], 1)
-    matrix = np.stack([by_part.real] if onesided and inverse else [by_part.real, by_part.imag], -1)
+    matrix = np.stack([np.real(by_part), np.imag(by_part)][: 1 if onesided and inverse else 2], -1)
     # A direct sum gathers more rounding error than an FFT does, so it is taken in float64.
     rows = c.cast(c.reshape(x, (*x.shape[:-2], x.shape[-2] * x.shape[-1])), np.float64)
     y = c.matmul(rows, x.builder.constant(matrix.reshape(rows.shape[-1], -1), rows.dtype))

@@ -8,30 +8,25 @@ import numpy as np
 
 from ....extend import Ints, Legaliser, Value, core, require
 from ....extend import compositions as c
-from .microsoft import contributed, matmul_integer_to_float, plus
+from .microsoft import contributed, matmul_integer_to_float, padded, plus
 from .table import op_type, wants
-
-
-def _padded(operands: tuple[Any, ...], count: int) -> tuple[Any, ...]:
-    require(all(x is None for x in operands[count:]), f"inputs after {count} are not supported")
-    return (*operands, *[None] * count)[:count]
 
 
 @contributed("SkipLayerNormalization", "SkipSimplifiedLayerNormalization")
 def skip_layer_norm(b: Legaliser, *operands: Value, epsilon: float = 1e-12) -> tuple[Any, ...]:
     require(not (wants(b, 1) or wants(b, 2)), "its statistics are not supported as outputs")
     if op_type(b) == "SkipLayerNormalization":
-        x, skip, scale, shift, bias = _padded(operands, 5)
+        x, skip, scale, shift, bias = padded(operands, 5)
         total = plus(x + skip, bias)
         return c.layer_norm(total, scale, shift, epsilon=epsilon), None, None, total
-    x, skip, scale, bias = _padded(operands, 4)
+    x, skip, scale, bias = padded(operands, 4)
     total = plus(x + skip, bias)
     return c.rms_norm(total, scale, epsilon=epsilon), None, None, total
 
 
 @contributed("EmbedLayerNormalization", ignores=("mask_index_type",))
 def embed_layer_norm(b: Legaliser, *operands: Value, epsilon: float = 1e-12) -> tuple[Value, ...]:
-    ids, kinds, words, places, segments, scale, shift, mask, positions = _padded(operands, 9)
+    ids, kinds, words, places, segments, scale, shift, mask, positions = padded(operands, 9)
     if positions is None:
         positions = b.constant(np.arange(ids.shape[1]))
     total = c.take(words, ids, 0, negative=False) + c.take(places, positions, 0, negative=False)
@@ -96,10 +91,10 @@ def attention(
 ) -> tuple[Value, Value]:
     require(not (do_rotary or past_present_share_buffer), "this form is not supported")
     if op_type(b) == "Attention":
-        x, w, bias, mask, past, score_bias = _padded(operands, 6)
+        x, w, bias, mask, past, score_bias = padded(operands, 6)
         projected = plus(c.matmul(x, w), bias)
     else:
-        x, w, bias, x_scale, w_scale, mask, x_zero, w_zero, past = _padded(operands, 9)
+        x, w, bias, x_scale, w_scale, mask, x_zero, w_zero, past = padded(operands, 9)
         projected = matmul_integer_to_float(b, x, w, x_scale, w_scale, x_zero, w_zero, bias)
         score_bias = None
     query, *rest = (
@@ -120,7 +115,7 @@ def multi_head_attention(
     scale: float = 0.0,
     unidirectional: int = 0,
 ) -> tuple[Value, ...]:
-    *inputs, bias, mask, score_bias, past_key, past_value = _padded(operands, 8)
+    *inputs, bias, mask, score_bias, past_key, past_value = padded(operands, 8)
     require(all(x is not None for x in inputs), "packed inputs are not supported")
     if bias is not None:
         biases = c.split(bias, [x.shape[-1] for x in inputs])
