@@ -107,7 +107,7 @@ def _grouped_product(x: Array, w: Array, groups: int) -> Array:
     return _product(rows, columns).transpose(1, 0, 2).reshape(*x.shape[:-1], width)
 
 
-def _sample_window(draw: Draw, pads: Ints) -> Ints:
+def _sample_window(draw: Draw, pads: list[int]) -> Ints:
     space = draw.tensor(0, kinds="iuf", least=3).shape[1:-1]
     for name in ("strides", "dilations"):
         draw.attr(name, draw.ints(len(space), [1, 1, 2]))

@@ -76,7 +76,7 @@ def _elementwise(
         "sample": staticmethod(sample),
         "traits": traits_def(Pure(), Commutative()) if commutes else traits_def(Pure()),
     }
-    cls = type(ElementwiseOp)(f"{name.title()}Op", (ElementwiseOp,), body)
+    cls = cast(Any, type(ElementwiseOp))(f"{name.title()}Op", (ElementwiseOp,), body)
     return core_op(cast("type[ElementwiseOp]", cls))
 
 

@@ -15,7 +15,6 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.parser import Parser
 from xdsl.utils.exceptions import DiagnosticException
 
-from ...dialects.core import ops
 from ...dialects.core.sampling import Draw
 from ...dialects.shapes import Array, DType, Spec
 from ...errors import Error
@@ -24,9 +23,8 @@ from ..language import Rule, apply_rules
 from ..language.definition import blame
 from ..language.matcher import Matcher
 from ..language.meanings import describe
-from ..language.printing import show
 from .programs import Program
-from .running import Evaluate, Runnable, agree
+from .running import SUMS, Evaluate, Runnable, Skipped, Trial
 
 RANKS = (0, 1, 2, 3, 4)
 QUOTA = 12
@@ -35,7 +33,6 @@ QUOTA = 12
 _TRIES_PER_CASE = 12
 _LEAST_TRIES = 80
 _SHRINKING_TRIES = 60
-_SUMS = (ops.MatmulOp, ops.ConvOp, ops.ConvTransposeOp, ops.PoolOp, ops.ReduceOp, ops.ScanOp)
 
 
 @dataclass(frozen=True)
@@ -71,10 +68,6 @@ class Report:
 class _Counterexample:
     size: int
     text: str
-
-
-class _Skipped(Exception):
-    """The draw does not exercise the rule."""
 
 
 def check_rules(
@@ -136,7 +129,7 @@ class _Checker:
                 yield self._try(
                     Draw(f"{rank} {limit} {index}", rank=rank, limit=limit, floats=floats)
                 )
-            except _Skipped as skipped:
+            except Skipped as skipped:
                 self.skips[str(skipped)] += 1
 
     def _smallest(self, found: _Counterexample, floats: DType | None) -> str:
@@ -156,7 +149,7 @@ class _Checker:
             example = example(draw) if callable(example) else example
             if isinstance(example, str):
                 return Parser(self.ctx, example).parse_module()
-        except Exception as error:  # noqa: BLE001
+        except Exception as error:
             raise blame(error, self.rule.origin, f"the examples of {self.rule.name}") from None
         if isinstance(example, ModuleOp):
             return example
@@ -168,13 +161,13 @@ class _Checker:
 
         try:
             return Program(self.ctx, self.rule, draw, given, values).build()
-        except Exception as error:  # noqa: BLE001
+        except Exception as error:
             # A draw is only likely to be legal, and an op or its legalisation may refuse it anyhow.
-            raise _Skipped(error.message if isinstance(error, Error) else repr(error)) from None
+            raise Skipped(error.message if isinstance(error, Error) else repr(error)) from None
 
     @staticmethod
     def _has_sums(op: type[Any] | None) -> bool:
-        return op is not None and issubclass(op, _SUMS)
+        return op is not None and issubclass(op, SUMS)
 
     def _require_match(self, module: ModuleOp) -> None:
         matcher = Matcher(self.rule, explains=self.misses.total() < 20)
@@ -183,7 +176,7 @@ class _Checker:
         if not any(next(matcher.matches(root, op), None) for op in candidates):
             if matcher.miss is not None:
                 self.misses[matcher.miss.reason.partition("; ")[0]] += 1
-            raise _Skipped("it does not match")
+            raise Skipped("it does not match")
 
     def _try(self, draw: Draw) -> _Counterexample | None:
         before = self._program(draw)
@@ -195,13 +188,13 @@ class _Checker:
             self._require_match(before)
             original = self._runnable(before)
             if not apply_rules(self.ctx, after := before.clone(), [self.rule]):
-                raise _Skipped("it matches, but its result cannot be placed")
+                raise Skipped("it matches, but its result cannot be placed")
             after.verify()
             rewritten = Runnable(self.ctx, after, self.evaluate)
         except (Error, DiagnosticException) as error:
             problem = error.message if isinstance(error, Error) else str(error).strip()
             return _Counterexample(size, f"// {problem.splitlines()[0]}\n{_text(before)}")
-        trial = _Trial(original, rewritten, self.exact)
+        trial = Trial(original, rewritten, self.exact)
         if (inputs := trial.search(draw)) is None:
             return None
         notes = textwrap.indent(f"{trial.describe(inputs)}\nrewritten:\n{_text(after)}", "// ")
@@ -211,68 +204,7 @@ class _Checker:
         try:
             return Runnable(self.ctx, module, self.evaluate)
         except Error as error:
-            raise _Skipped(error.message) from None
-
-
-class _Trial:
-    """One program before and after the rewrite."""
-
-    def __init__(self, before: Runnable, after: Runnable, exact: bool) -> None:
-        self.before, self.after, self.exact = before, after, exact
-        self.sums = any(isinstance(op, _SUMS) for op in before.block.walk())
-
-    def difference(self, inputs: Sequence[Array]) -> str | None:
-        try:
-            expected = self.before(inputs)
-        except Error as error:
-            raise _Skipped(error.message) from None
-        try:
-            found = self.after(inputs)
-        except Error as error:
-            return f"the rewritten program fails: {error.message}"
-        for index, (a, b) in enumerate(zip(expected, found, strict=True)):
-            if (a.shape, a.dtype) != (b.shape, b.dtype):
-                return f"result {index} is {describe(a)} before, and {describe(b)} after"
-            if not (same := agree(a, b, exact=self.exact, sums=self.sums)).all():
-                at = np.unravel_index(np.argmin(same), a.shape)
-                return f"result {index} at {show(at)} is {a[at]!s} before, and {b[at]!s} after"
-        return None
-
-    def search(self, draw: Draw) -> list[Array] | None:
-        """Inputs on which the two differ: ordinary ones first, then special ones."""
-        specs = [describe(argument) for argument in self.before.block.args]
-        if not all(isinstance(spec, Spec) for spec in specs):
-            raise _Skipped("an input is neither a tensor nor a number")
-        for special in (False, True):
-            inputs = [draw.array(s, special=special, whole=self.exact and self.sums) for s in specs]
-            try:
-                if self.difference(inputs):
-                    return self._simplified(inputs)
-            except _Skipped:
-                if not special:
-                    raise
-        return None
-
-    def _simplified(self, inputs: list[Array]) -> list[Array]:
-        for array in (array for array in inputs if array.size <= 16):
-            for at in np.ndindex(array.shape):
-                old = array[at]
-                for simple in (0, 1, np.rint(old) if array.dtype.kind == "f" else old):
-                    array[at] = simple
-                    try:
-                        if self.difference(inputs):
-                            break
-                    except _Skipped:
-                        pass
-                    array[at] = old
-        return inputs
-
-    def describe(self, inputs: Sequence[Array]) -> str:
-        lines = [
-            f"with %{x.name_hint or x.index} = {' '.join(np.array2string(v, separator=', ').split())}"
-            for x, v in zip(self.before.block.args, inputs, strict=True)
-        ]
-        return "\n".join([*lines, str(self.difference(inputs))])
+            raise Skipped(error.message) from None
 
 
 def _text(module: ModuleOp) -> str:

@@ -9,18 +9,23 @@ import numpy as np
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Block, Operation, SSAValue
 
+from ...dialects.core import ops
+from ...dialects.core.sampling import Draw
 from ...dialects.program import functions, main_function
-from ...dialects.shapes import Array
+from ...dialects.shapes import Array, Spec
 from ...errors import Error
 from ..context import CompileContext
-from ..language.meanings import attributes_of, contents, meaning_of
+from ..language.meanings import attributes_of, contents, describe, meaning_of
+from ..language.printing import show
 from ..legalise.driver import LegalisePass
 from ..specialise import SpecialisePass
 
 Evaluate: TypeAlias = Callable[[Block, Sequence[Array], dict[SSAValue, Array]], list[Array]]
 
+SUMS = (ops.MatmulOp, ops.ConvOp, ops.ConvTransposeOp, ops.PoolOp, ops.ReduceOp, ops.ScanOp)
+
 TOLERANCES = {2: 2e-2, 4: 1e-4, 8: 1e-9}
-"""For a reassociating rule, by the float's bytes: the error allowed, as part of the largest value."""
+"""By a float's bytes: the error that reassociating may make, as part of the largest value."""
 
 
 def _has_meaning(op: Operation) -> bool:
@@ -72,3 +77,67 @@ def agree(before: Array, after: Array, *, exact: bool, sums: bool) -> Array:
     with np.errstate(all="ignore"):
         near = np.abs(before - after) <= TOLERANCES[before.itemsize] * scale
     return np.where(finite, near, ~np.isfinite(after))
+
+
+class Skipped(Exception):
+    """The draw does not exercise the rule."""
+
+
+class Trial:
+    """One program before and after the rewrite."""
+
+    def __init__(self, before: Runnable, after: Runnable, exact: bool) -> None:
+        self.before, self.after, self.exact = before, after, exact
+        self.sums = any(isinstance(op, SUMS) for op in before.block.walk())
+
+    def difference(self, inputs: Sequence[Array]) -> str | None:
+        try:
+            expected = self.before(inputs)
+        except Error as error:
+            raise Skipped(error.message) from None
+        try:
+            found = self.after(inputs)
+        except Error as error:
+            return f"the rewritten program fails: {error.message}"
+        for index, (a, b) in enumerate(zip(expected, found, strict=True)):
+            if (a.shape, a.dtype) != (b.shape, b.dtype):
+                return f"result {index} is {describe(a)} before, and {describe(b)} after"
+            if not (same := agree(a, b, exact=self.exact, sums=self.sums)).all():
+                at = np.unravel_index(np.argmin(same), a.shape)
+                return f"result {index} at {show(at)} is {a[at]!s} before, and {b[at]!s} after"
+        return None
+
+    def search(self, draw: Draw) -> list[Array] | None:
+        """Inputs on which the two differ: ordinary ones first, then special ones."""
+        specs = [describe(argument) for argument in self.before.block.args]
+        if not all(isinstance(spec, Spec) for spec in specs):
+            raise Skipped("an input is neither a tensor nor a number")
+        for special in (False, True):
+            inputs = [draw.array(s, special=special, whole=self.exact and self.sums) for s in specs]
+            try:
+                if self.difference(inputs):
+                    return self._simplified(inputs)
+            except Skipped:
+                if not special:
+                    raise
+        return None
+
+    def _simplified(self, inputs: list[Array]) -> list[Array]:
+        for array in (array for array in inputs if array.size <= 16):
+            for at in np.ndindex(array.shape):
+                old = array[at]
+                for simple in (0, 1, np.rint(old) if array.dtype.kind == "f" else old):
+                    array[at] = simple
+                    try:
+                        if self.difference(inputs):
+                            break
+                    except Skipped:
+                        pass
+                    array[at] = old
+        return inputs
+
+    def describe(self, inputs: Sequence[Array]) -> str:
+        names = (argument.name_hint or argument.index for argument in self.before.block.args)
+        values = (" ".join(np.array2string(x, separator=", ").split()) for x in inputs)
+        lines = [f"with %{name} = {value}" for name, value in zip(names, values, strict=True)]
+        return "\n".join([*lines, str(self.difference(inputs))])

@@ -231,7 +231,7 @@ def rule(
                 identity=identity,
                 examples=examples,
             )
-        except Exception as error:  # noqa: BLE001
+        except Exception as error:
             raise blame(error, origin, f"rule {title}") from None
 
     if function is not None and not callable(function):

@@ -142,7 +142,7 @@ class Driver:
         except Unknown as unknown:
             _discard(block)
             return unknown.message
-        except Exception as error:  # noqa: BLE001
+        except Exception as error:
             _discard(block)
             refusal = blame(error, rule.origin, f"rule {rule.name} matched, but is wrong")
             refusal.notes.append(f"it matched {show_op(matched[-1])}")
@@ -195,7 +195,7 @@ class Driver:
         self._enqueue([*touched, *self._downstream([*users, *freed])])
 
     def _erase_dead(self, stack: list[Operation], matched: set[Operation]) -> list[Operation]:
-        """Erase what nothing uses now. Returns the ops that may have become a value's only users."""
+        """Erase what nothing uses now. Returns ops that may have become a value's only users."""
         freed: list[SSAValue] = []
         while stack:
             op = stack.pop()

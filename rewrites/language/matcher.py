@@ -253,6 +253,6 @@ class Matcher:
                     )
         except Unknown as unknown:
             return self.fail(bound, lambda message=unknown.message: message)
-        except Exception as error:  # noqa: BLE001
+        except Exception as error:
             raise blame(error, self.rule.origin, f"a check of rule {self.rule.name}") from None
         return True

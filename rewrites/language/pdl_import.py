@@ -98,7 +98,7 @@ class _Reader:
                 raise Error(f"{op.name} cannot be imported")
 
     def _match(self, op: Operation) -> None:
-        name = (op.results and op.results[0].name_hint) or f"v{len(self.terms)}"
+        name = (op.results[0].name_hint if op.results else None) or f"v{len(self.terms)}"
         match op:
             case pdl.OperandOp():
                 self.terms[op.value] = variable = Variable(name)

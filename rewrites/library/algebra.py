@@ -203,7 +203,7 @@ def scale_affine(x: Tensor, a: Const, b: Const, c: Const) -> Rewrite:
 
 @check("{a} * {b} + {c} is finite, and no larger a constant than they are")
 def can_multiply_add(a: Array, b: Array, c: Array) -> bool:
-    if not can_scale_shift(a, b):
+    if not bool(can_scale_shift(a, b)):
         return False
     return bool(can_add(np.broadcast_to(compact(a) * compact(b), a.shape), c))
 

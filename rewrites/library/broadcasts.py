@@ -56,8 +56,8 @@ def varying(shape: Shape, axes: Ints) -> Ints:
 
 
 @computed
-def placed(shape: Shape, targets: Ints, rank: int) -> Ints | None:
-    """Rising axes for all of `shape`, given `targets` for its axes of a size but 1."""
+def placed(shape: Shape, targets: Ints, rank: int) -> Any:
+    """Rising axes for all of `shape`, given `targets` for its axes of a size but 1; or None."""
     left, axes = list(targets), list[int]()
     for n in shape:
         axes.append(left.pop(0) if n != 1 else axes[-1] + 1 if axes else 0)

@@ -23,7 +23,7 @@ def largest(c: Array) -> float:
 
 
 def is_ordinary(c: Array) -> bool:
-    """Whether a scale is finite, and zero or far from it. Dead channels may be tiny beside others."""
+    """Whether a scale is finite, and zero or far from it. Dead channels may be tiny."""
     size = largest(c)
     return size == 0 or float(np.finfo(c.dtype).tiny) * 2**24 <= size < np.inf
 
@@ -82,6 +82,6 @@ def can_scale_shift(shift: Array, scale: Array) -> bool:
 @check("{a} * {b} neither overflows nor vanishes, and is no larger a constant than they are")
 def can_multiply(a: Array, b: Array) -> bool:
     def is_sound(product: Array) -> bool:
-        return is_ordinary(product) and (product.any() or not (largest(a) and largest(b)))
+        return is_ordinary(product) and bool(product.any() or not (largest(a) and largest(b)))
 
     return _combines(np.multiply, a, b, is_sound)

@@ -16,61 +16,119 @@ from anchorfuse.rewrites.language import RuleSet
 # What the mistake is: (module, rule, the right text, the wrong text).
 MISTAKES = {
     "permutations composed backwards": (
-        "movement", "merge_transposes", "perm=compose(p, q)))", "perm=compose(q, p)))",
+        "movement",
+        "merge_transposes",
+        "perm=compose(p, q)))",
+        "perm=compose(q, p)))",
     ),
     "any two transposes cancel": (
-        "movement", "cancel_transposes", "is_identity(compose(p, q))", "twice.shape == x.shape",
+        "movement",
+        "cancel_transposes",
+        "is_identity(compose(p, q))",
+        "twice.shape == x.shape",
     ),
     "outer offset not scaled by the inner step": (
-        "movement", "merge_slices", "plus(starts, times(offsets, steps))", "plus(starts, offsets)",
+        "movement",
+        "merge_slices",
+        "plus(starts, times(offsets, steps))",
+        "plus(starts, offsets)",
     ),
     "a reversal taken for the whole tensor": (
-        "movement", "drop_slice", ", runs_forwards(steps, shape)]", "]",
+        "movement",
+        "drop_slice",
+        ", runs_forwards(steps, shape)]",
+        "]",
     ),
     "pads added to the wrong side": (
-        "movement", "merge_pads", "low=plus(a, c), high=plus(b, d)", "low=plus(a, d), high=plus(b, c)",
+        "movement",
+        "merge_pads",
+        "low=plus(a, c), high=plus(b, d)",
+        "low=plus(a, d), high=plus(b, c)",
     ),
     "repeats on the wrong axis": (
-        "movement", "gather_to_broadcast",
+        "movement",
+        "gather_to_broadcast",
         '"repeated": (*before, count, repeats, *after),\n        "axes": tuple(each for each in '
         "range(len(shape) + 1) if each != axis + 1),",
         '"repeated": (*before, repeats, count, *after),\n        "axes": tuple(each for each in '
         "range(len(shape) + 1) if each != axis),",
     ),
     "the sign of zero": ("algebra", "add_negative_zero", "x + -0.0", "x + 0.0"),
-    "a float times zero": ("algebra", "multiply_integer_by_zero", ", where=[~is_float(x.dtype)]", ""),
+    "a float times zero": (
+        "algebra",
+        "multiply_integer_by_zero",
+        ", where=[~is_float(x.dtype)]",
+        "",
+    ),
     "reassociation called exact": (
-        "algebra", "merge_shifts", '(floats="reassociating")\ndef merge_shifts', "\ndef merge_shifts",
+        "algebra",
+        "merge_shifts",
+        '(floats="reassociating")\ndef merge_shifts',
+        "\ndef merge_shifts",
     ),
     "reciprocal of an integer": (
-        "algebra", "divide_by_constant", "[is_wide_float(x.dtype), has_reciprocal(c.value)]", "[]",
+        "algebra",
+        "divide_by_constant",
+        "[is_wide_float(x.dtype), has_reciprocal(c.value)]",
+        "[]",
     ),
     "a lossy cast undone": ("algebra", "cast_and_back", ", holds_all(wide, back)]", "]"),
     "constant transposed forwards": (
-        "sinking", "sink_transpose_below_mul", "f(x, core.transpose(c, perm=inverse(p)))",
+        "sinking",
+        "sink_transpose_below_mul",
+        "f(x, core.transpose(c, perm=inverse(p)))",
         "f(x, core.transpose(c, perm=p))",
     ),
     "scale on the input axis": (
-        "weights", "fold_scale_after_conv", "scaled = f(x, w * channels(c.value)",
+        "weights",
+        "fold_scale_after_conv",
+        "scaled = f(x, w * channels(c.value)",
         "scaled = f(x, w * channels(c.value)[:, None]",
     ),
     "a scale that is not per channel": (
-        "weights", "fold_scale_after_matmul", " is_per_channel(c.value),", "",
+        "weights",
+        "fold_scale_after_matmul",
+        " is_per_channel(c.value),",
+        "",
     ),
-    "bias left unscaled": ("weights", "fold_scale_after_biased_conv", "**rest) + b * c", "**rest) + b"),
+    "bias left unscaled": (
+        "weights",
+        "fold_scale_after_biased_conv",
+        "**rest) + b * c",
+        "**rest) + b",
+    ),
     "groups interleaved": (
-        "weights", "fold_scale_before_conv", "vector.reshape(groups, -1).T", "vector.reshape(-1, groups)",
+        "weights",
+        "fold_scale_before_conv",
+        "vector.reshape(groups, -1).T",
+        "vector.reshape(-1, groups)",
     ),
-    "groups forgotten": ("parallel", "merge_concatenated_convs", ' and attrs.get("groups", 1) == 1', ""),
+    "groups forgotten": (
+        "parallel",
+        "merge_concatenated_convs",
+        ' and attrs.get("groups", 1) == 1',
+        "",
+    ),
     "shift through padding": (
-        "weights", "fold_shift_before_conv", "sees_only_input(w.value, rest), ", "",
+        "weights",
+        "fold_shift_before_conv",
+        "sees_only_input(w.value, rest), ",
+        "",
     ),
     "any pad value": ("weights", "fold_pad_into_conv", "is_neutral(value, x.dtype, rest), ", ""),
-    "zeros into max pooling": ("weights", "fold_pad_into_pool", 'attrs.get("kind", "add")', '"add"'),
-    "second slice from the wrong offset": (
-        "parallel", "merge_biased_matmuls", "(v.shape[-1], second)", "(w.shape[-1], second)",
+    "zeros into max pooling": (
+        "weights",
+        "fold_pad_into_pool",
+        'attrs.get("kind", "add")',
+        '"add"',
     ),
-}  # fmt: skip
+    "second slice from the wrong offset": (
+        "parallel",
+        "merge_biased_matmuls",
+        "(v.shape[-1], second)",
+        "(w.shape[-1], second)",
+    ),
+}
 
 
 def planted(tmp_path, module, name, right, wrong):

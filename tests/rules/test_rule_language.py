@@ -94,6 +94,7 @@ def after(module, *rules, ctx=None):
 def remarks(module, explained, *others, **options):
     ctx = context(explain=frozenset([explained.name]), **options)
     apply_rules(ctx, module, [explained, *others])
+    module.verify()
     return "\n".join(ctx.remarks)
 
 
@@ -219,6 +220,12 @@ def test_benefit_and_then_order_decide():
     assert after(program(*LOG_OF_EXP), to(core.sin), log_of_exp) == "abs"
     assert after(program(*LOG_OF_EXP), log_of_exp, to(core.sin, 5), to(core.cos, 5)) == "exp sin"
     assert "build5 came first" in remarks(program(*LOG_OF_EXP), log_of_exp, to(core.sin, 5))
+
+
+def test_explaining_a_rule_does_not_change_what_it_does():
+    module = program(*LOG_OF_EXP)
+    assert remarks(module, log_of_exp).endswith("log_of_exp at core.log %r: applied")
+    assert after(module) == "abs"
 
 
 def test_switched_off_rules_say_so():
