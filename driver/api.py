@@ -142,7 +142,7 @@ def build(
 ) -> None:
     """Write a library (`.so`) or an object file (`.o`) that needs no Python, and its C header.
 
-    `threads` is the number that the work is split for; whoever opens the library may choose another.
+    The work is split for `threads`, though whoever opens the library may choose another number.
     """
     settings = Settings(
         threads=threads,

@@ -8,7 +8,7 @@ MECHANISMS = {
     "split-rows": "a few long rows are reduced in pieces, by many threads",
     "in-place": "a kernel overwrites an input that dies there",
     "write-into-concats": "kernels write straight into a concat",
-    "tight-arena": "buffers lie side by side; without it, guard bytes are checked after each kernel",
+    "tight-arena": "buffers lie side by side; without it, guard bytes between them are checked",
     "channels-last": "activations stay channels-last between convolutions",
     "winograd": "3x3 convolutions take fewer multiplications",
     "depthwise": "depthwise convolutions vectorise across channels",

@@ -9,6 +9,7 @@ from __future__ import annotations
 import re
 from bisect import bisect_right
 from collections.abc import Iterator
+from contextlib import suppress
 from io import StringIO
 from pathlib import Path
 from typing import cast
@@ -19,6 +20,7 @@ from xdsl.ir import Attribute, Operation
 from xdsl.parser import Parser
 from xdsl.printer import Printer
 from xdsl.utils.exceptions import DiagnosticException, ParseError
+from xdsl.utils.mlir_lexer import MLIRLexer, MLIRToken, MLIRTokenKind, StringLiteral
 
 from .. import limits
 from ..dialects.locations import location_of
@@ -36,6 +38,18 @@ _LOWER_DIALECTS = frozenset({"kernel", "buffer", "memref", "vector", "llvm"})
 _BRACKETS = re.compile(r'//[^\n]*|"(?:[^"\\\n]|\\.)*"|[\[\](){}]')
 
 
+class _UnicodeLexer(MLIRLexer):
+    """xDSL prints a name that is not ASCII with escapes, and would read that back as bytes."""
+
+    def lex(self) -> MLIRToken:
+        token = super().lex()
+        if token.kind is MLIRTokenKind.BYTES_LIT:
+            with suppress(UnicodeDecodeError):
+                StringLiteral.from_span(token.span).bytes_contents.decode()
+                return MLIRToken(MLIRTokenKind.STRING_LIT, token.span)
+        return token
+
+
 class _LocatingParser(Parser):
     """Gives each op that has no `loc(...)` its place in the text."""
 
@@ -44,6 +58,9 @@ class _LocatingParser(Parser):
         self.lines = text.split("\n")
         self.line_starts = [0, *(match.end() for match in re.finditer("\n", text))]
         super().__init__(ctx, text, name)
+        lexer = _UnicodeLexer(self.lexer.input)
+        lexer.pos = self.lexer.pos
+        self._parser_state.lexer = lexer
 
     def span_at(self, position: int) -> Span:
         line = bisect_right(self.line_starts, position)

@@ -53,7 +53,7 @@ def random_inputs(ports: Sequence[Port]) -> dict[str, Array]:
             values = random.standard_normal(shapes[name], np.float32)
         else:
             values = random.integers(0, 256 if dtype.itemsize == 1 else 2, shapes[name], np.uint8)
-        arrays[name] = np.asarray(values % 2 if dtype == bool else values).astype(
+        arrays[name] = np.asarray(values % 2 if dtype == np.dtype(bool) else values).astype(
             dtype or "float32"
         )
     return arrays

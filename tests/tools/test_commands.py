@@ -17,6 +17,7 @@ from anchorfuse.tools.session import difference
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 NETWORK = (EXAMPLES / "resnet8.relay", "--params", EXAMPLES / "resnet8.npz")
+CONVOLUTION = Path(__file__).parents[1] / "filecheck" / "ladder.relay"
 SMALL = """\
 #[version = "0.0.5"]
 def @main(%x: Tensor[(2, 3, 4), float32], %y: Tensor[(?, 5), float32]) {
@@ -203,7 +204,7 @@ def test_an_internal_failure_leaves_a_reproducer(command, small, monkeypatch, tm
 
 @pytest.mark.parametrize("last", dict.fromkeys(LADDER))
 def test_every_rung_is_saved_and_taken_further(command, last):
-    assert command("anchorfuse-opt", *NETWORK, "--until", last, "-o", "a.mlir").err == ""
+    assert command("anchorfuse-opt", CONVOLUTION, "--until", last, "-o", "a.mlir").err == ""
     is_stored = LADDER.index(last) < LADDER.index("fuse")
     header = Path("a.mlir").read_text().partition("\n")[0]
     assert ("stored IR, format 1" if is_stored else "dump, version") in header
