@@ -4,13 +4,14 @@ from anchorfuse.compat import tvm
 from anchorfuse.compat.tvm import relay
 """
 
-from ...errors import Error as TVMError
-from . import contrib, ir, nd, relay, runtime, target, testing, transform
+from ...errors import Error
+from . import contrib, ir, nd, relay, runtime, target, testing, tir, transform
 from ._tree import mirror
 from .ir import IRModule
 from .nd import cpu, device
 
 __all__ = [
+    "DiagnosticError",
     "IRModule",
     "TVMError",
     "contrib",
@@ -22,7 +23,10 @@ __all__ = [
     "runtime",
     "target",
     "testing",
+    "tir",
     "transform",
 ]
+
+TVMError = DiagnosticError = Error
 
 mirror(__name__, "error", parser=relay)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from ...dialects.relay.equality import first_difference
+from ...dialects.relay.equality import first_difference, structural_hash
 from ...dialects.relay.expressions import Expr as RelayExpr
 from ...dialects.relay.expressions import GlobalVar, Op
 from ...dialects.relay.module import IRModule
@@ -31,6 +31,7 @@ __all__ = [
     "load_json",
     "save_json",
     "structural_equal",
+    "structural_hash",
     "transform",
 ]
 

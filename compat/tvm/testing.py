@@ -16,6 +16,7 @@ __all__ = [
     "device_enabled",
     "enabled_targets",
     "main",
+    "parameter",
     "parametrize_targets",
     "requires_llvm",
     "uses_gpu",
@@ -45,6 +46,13 @@ def requires_llvm(test: T) -> T:
 
 
 uses_gpu = requires_llvm
+
+
+def parameter(*values: Any, ids: Any = None) -> Any:
+    """A pytest fixture that takes each of the values in turn."""
+    import pytest
+
+    return pytest.fixture(params=values, ids=ids)(lambda request: request.param)
 
 
 def parametrize_targets(*targets: Any) -> Any:

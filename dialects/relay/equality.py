@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import zlib
 from typing import Any
 
 from .expressions import (
@@ -18,6 +19,7 @@ from .expressions import (
 )
 from .module import IRModule
 from .objects import NDArray
+from .traversal import free_vars, post_order
 
 
 def _label(node: Any) -> object:
@@ -38,7 +40,7 @@ def _label(node: Any) -> object:
         case TupleGetItem():
             return node.index
         case Function():
-            return node.ret_type, node.attrs.plain
+            return node.ret_type, sorted(node.attrs.plain.items())
         case IRModule():
             return sorted(node.by_name)
         case Expr() | list() | tuple():
@@ -57,6 +59,13 @@ def _is_list(node: object) -> bool:
     return isinstance(node, list | tuple)
 
 
+def _is_value(node: Expr) -> bool:
+    """Whether sharing it means nothing."""
+    return isinstance(node, Constant | GlobalVar | Op) or (
+        isinstance(node, Tuple) and not len(node)
+    )
+
+
 def first_difference(lhs: Any, rhs: Any, map_free_vars: bool = False) -> tuple[Any, Any] | None:
     """A pair of parts that differ, or None if there is none."""
     forward: dict[Expr, Expr] = {}
@@ -73,9 +82,7 @@ def first_difference(lhs: Any, rhs: Any, map_free_vars: bool = False) -> tuple[A
             continue
         if type(a) is not type(b) and (isinstance(a, Expr) or _is_list(a) != _is_list(b)):
             return pair
-        # An empty tuple is a value, like a constant, and its sharing means nothing.
-        is_value = isinstance(a, Constant | GlobalVar | Op) or (isinstance(a, Tuple) and not len(a))
-        if isinstance(a, Expr) and not is_value:
+        if isinstance(a, Expr) and not _is_value(a):
             if a in forward or b in backward:
                 if forward.get(a) is not b:
                     return pair
@@ -91,3 +98,20 @@ def first_difference(lhs: Any, rhs: Any, map_free_vars: bool = False) -> tuple[A
             bound.update(zip(left[:count], right[:count], strict=True))
         pending += reversed(list(zip(left, right, strict=True)))
     return None
+
+
+def structural_hash(root: Any, map_free_vars: bool = False) -> int:
+    """The same for things that are structurally equal."""
+    if isinstance(root, IRModule) or _is_list(root):
+        return zlib.crc32(repr([structural_hash(x, map_free_vars) for x in _parts(root)]).encode())
+    if not isinstance(root, Expr):
+        return zlib.crc32(repr(_label(root)).encode())
+    free = set() if map_free_vars else set(free_vars(root))
+    digests: dict[Expr, int] = {}
+    count = 0
+    for node in post_order(root):
+        count += not _is_value(node)
+        identity = id(node) if node in free else 0 if _is_value(node) else count
+        parts = [digests[child] for child in node.children]
+        digests[node] = zlib.crc32(repr((type(node), _label(node), identity, parts)).encode())
+    return digests[root]

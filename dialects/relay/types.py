@@ -25,6 +25,7 @@ MOST_TYPE_PARTS = 100_000
 
 
 def dtype_named(name: str) -> DType:
+    name = f"{name}32" if name in ("float", "int", "uint") else name
     if name not in DTYPE_NAMES:
         raise Error(f"dtype {name!r} is not supported", notes=[f"use {', '.join(DTYPE_NAMES)}"])
     return DTYPE_NAMES[name]

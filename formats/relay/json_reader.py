@@ -47,7 +47,7 @@ def is_plain(value: object, depth: int = 2) -> bool:
     """Whether a function can keep it as an attribute."""
     if isinstance(value, list | tuple):
         return depth > 0 and all(is_plain(item, depth - 1) for item in value)
-    return isinstance(value, float | str) or (isinstance(value, int) and abs(value) < 2**63)
+    return isinstance(value, float | str | None) or (isinstance(value, int) and abs(value) < 2**63)
 
 
 class Graph:
@@ -225,7 +225,9 @@ class Graph:
         kinds = ("IntImm", "FloatImm", "runtime.")
         entries = zip(table.get("keys", ()), table.get("data", ()), strict=True)
         kept = {
-            _expect(k, str): i for k, i in entries if self.nodes[i]["type_key"].startswith(kinds)
+            _expect(k, str): i
+            for k, i in entries
+            if i == 0 or self.nodes[i]["type_key"].startswith(kinds)
         }
         values = zip(kept, (yield from self._all(kept.values())), strict=True)
         return Attrs({key: value for key, value in values if is_plain(value)})

@@ -59,6 +59,12 @@ _INFIX_OPERATORS = {
 }
 
 
+def _negated(operand: Expr) -> Expr:
+    if isinstance(operand, Constant) and not operand.data.shape and operand.data.dtype != "bool":
+        return Constant(np.asarray(np.negative(operand.data.array)))
+    return -operand
+
+
 class _Parser(ValueParser):
     def __init__(
         self, text: str, source: str, meta: Mapping[str, Sequence[Any]], old_spans: bool
@@ -83,8 +89,9 @@ class _Parser(ValueParser):
         node.earlier_spans, node.span = (place,) if given else (), Span.of(given or place)
         return node
 
-    def module(self) -> IRModule:
-        scanner, module, unreadable = self.scanner, IRModule(), dict[str, Error]()
+    def module(self, module: IRModule) -> IRModule:
+        scanner, unreadable = self.scanner, dict[str, Error]()
+        self.globals = {var.name_hint: var for var in module.get_global_vars()}
         if not scanner.peek(_DEFINITION):
             main = self.lone_expression()
             if not isinstance(main, Function):
@@ -215,7 +222,7 @@ class _Parser(ValueParser):
             return (yield from self._parenthesised(start))
         if scanner.accept("-"):
             strongest = max(strength for strength, _ in _INFIX_OPERATORS.values())
-            return self._placed(-(yield self._expression(strongest + 1)), start)
+            return self._placed(_negated((yield self._expression(strongest + 1))), start)
         match word := scanner.require(IDENTIFIER, "an expression")[0]:
             case "True" | "False":
                 return self._placed(Constant(np.array(word == "True")), start)
@@ -333,9 +340,11 @@ def parse_module(
     meta: Mapping[str, Sequence[Any]] | None = None,
     *,
     keep_old_spans: bool = True,
+    extending: IRModule | None = None,
 ) -> IRModule:
     """Without `keep_old_spans`, each expression's only span is its place in `text`."""
-    return _Parser(text, source, meta or {}, keep_old_spans).module()
+    module = IRModule(extending.functions if extending else None)
+    return _Parser(text, source, meta or {}, keep_old_spans).module(module)
 
 
 def parse_expression(text: str, source: str) -> Expr:

@@ -109,9 +109,11 @@ class _Printer:
         parts += [_span(node.span)] if node.span else []
         return f" /* {' '.join(parts)} */" if parts else ""
 
-    def _declare(self, var: Var) -> str:
-        name = hint = var.name_hint
-        while name in self.taken or (name != hint and name in self.names):
+    def _declare(self, var: Var, *, is_input: bool = False) -> str:
+        """An input keeps its name at any price. Other names are made fit for TVM's parser."""
+        hint = var.name_hint
+        name = hint = f"v{hint}" if hint[:1].isdigit() and not is_input else hint
+        while name in self.taken or (name != var.name_hint and name in self.names):
             self.repeats[hint] = self.repeats.get(hint, 0) + 1
             name = f"{hint}{self.repeats[hint]}"
         self.taken.add(name)
@@ -156,7 +158,7 @@ class _Printer:
     def _spelled(self, node: Expr) -> Steps[str]:
         match node:
             case Call():
-                callee, *args = yield from self._operands(node.children)
+                *args, callee = yield from self._operands([*node.args, node.op])
                 text = f"{callee}({', '.join(args + self._call_attrs(node, args))})"
             case Tuple():
                 fields = yield from self._operands(node.fields)
@@ -195,14 +197,14 @@ class _Printer:
         return texts
 
     def function(self, head: str, node: Function) -> Steps[str]:
-        entries = [self._declare(param) for param in node.params]
+        is_global = head.startswith("def")
+        entries = [self._declare(param, is_input=is_global) for param in node.params]
         for key, value in node.attrs.plain.items():
             entries.append(
                 f"{key if IDENTIFIER.fullmatch(key) else _quoted(key)}={_attribute(value)}"
             )
         result = "" if node.ret_type is None else f" -> {node.ret_type}"
         body = yield self._nested(node.body)
-        is_global = head.startswith("def")
         note = (
             (f" /* {_span(node.span)} */" if node.span else "") if is_global else self._note(node)
         )

@@ -30,6 +30,7 @@ NUMBER = re.compile(
     r"(-?)\s*(?:(\d{1,400}+(?:\.\d*)?(?:[eE][-+]?\d+)?)|(inf|nan)(?=f))([fiu]\d{0,2})?(?!\w)",
     re.ASCII,
 )
+SKIPPED = object()
 _METADATA = re.compile(r"#\[metadata\](?=\s*\{)")
 _STRING = re.compile(STRING)
 _SIZE = re.compile(r"(\d{1,18})(?:i32|i64)?(?!\w)", re.ASCII)
@@ -136,7 +137,7 @@ class ValueParser:
         if string := scanner.take(_STRING):
             return unquote(string[0])
         if reference := scanner.take(META):
-            return self.meta(reference) if wanted else None
+            return self.meta(reference) if wanted else SKIPPED
         for opener, closer in ("[]", "()"):
             if scanner.accept(opener):
                 return self._listed(closer, lambda: self.attribute(wanted=wanted, depth=depth + 1))
@@ -146,7 +147,7 @@ class ValueParser:
         if wanted or not scanner.sees("("):
             raise scanner.error(f"expected a value, not {word[0]!r}", word.start())
         scanner.skip_brackets()
-        return None
+        return SKIPPED
 
 
 def _number(match: re.Match[str]) -> int | float:

@@ -70,7 +70,9 @@ def fold_constant(function: Function, *, fold_qnn: bool = False) -> Function:
                 node = whole[node.index]
             case If(cond=Constant() as condition):
                 node = node.true_branch if condition.data.array else node.false_branch
-            case Call() if isinstance(old, Call) and calls(node) and not calls(node, *_FILLS):
+            case Call() if (
+                isinstance(old, Call) and calls(node) and not calls(node, "nn.dropout", *_FILLS)
+            ):
                 if fold_qnn or not node.op.name.startswith("qnn."):
                     node = _evaluated(old, node) or node
         new[old] = node

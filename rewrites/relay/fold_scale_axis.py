@@ -43,7 +43,11 @@ def _axes(node: Call, *, output: bool) -> tuple[int, int] | None:
 
 def _unit_axes(small: Expr, whole: Expr, axis: int) -> list[int] | None:
     """The other axes of `small`, if it holds one number for each index of `whole` on `axis`."""
+    if _rank(whole) <= axis:
+        return None
     shape, own = small.checked_type.shape, axis - _rank(whole) + _rank(small)
+    if not shape:
+        return [] if whole.checked_type.shape[axis] > 0 else None
     others = [each for each in range(len(shape)) if each != own]
     fits = 0 <= own <= axis and shape[own] == whole.checked_type.shape[axis] > 0
     return others if fits and all(shape[each] == 1 for each in others) else None
@@ -80,6 +84,8 @@ class _Folder:
         return old.with_children([old.op, *args])
 
     def vector(self, scale: Expr, whole: Expr, axis: int) -> Expr:
+        if _rank(scale) == 0:
+            return call("broadcast_to", self.new[scale], shape=[whole.checked_type.shape[axis]])
         ones = _unit_axes(scale, whole, axis)
         return call("squeeze", self.new[scale], axis=ones) if ones else self.new[scale]
 

@@ -44,6 +44,7 @@ from ._operator import TupleWrapper, const
 from .build_module import build, build_config, create_executor, optimize
 from .expr_functor import ExprFunctor, ExprMutator, ExprVisitor
 from .op import *  # noqa: F403
+from .scope_builder import ScopeBuilder
 
 __all__ = [
     "Any",
@@ -58,6 +59,7 @@ __all__ = [
     "GlobalVar",
     "If",
     "Let",
+    "ScopeBuilder",
     "SourceName",
     "Span",
     "TensorType",
@@ -130,9 +132,8 @@ def parse(
     init_meta_table: Mapping[str, Sequence[_Any]] | None = None,
 ) -> IRModule:
     text = decode_text(source.encode(), source_name)
-    module = IRModule(init_module.functions if init_module else None)
     try:
-        module.update(parse_module(text, source_name, init_meta_table))
+        module = parse_module(text, source_name, init_meta_table, extending=init_module)
         return transform.InferType()(module)
     except Error as error:
         show_source(error, text, source_name)

@@ -11,6 +11,7 @@ import numpy as np
 from ....dialects.relay.expressions import Call, Constant, Expr, Op, Tuple, TupleGetItem
 from ....dialects.relay.objects import NDArray, Span
 from ....dialects.relay.operators import OPERATORS
+from ....dialects.relay.types import dtype_named
 
 _NARROWED = {np.dtype(np.int64): np.int32, np.dtype(np.float64): np.float32}
 _PER_AXIS = ("strides", "dilation", "kernel_size", "pool_size", "output_padding", "size")
@@ -22,7 +23,10 @@ def const(value: Any, dtype: str | None = None, span: Span | None = None) -> Con
     if array.dtype.kind not in "biuf":
         raise ValueError("a constant must be a number or an array of numbers")
     natural = array.dtype if isinstance(value, NDArray) else _NARROWED.get(array.dtype, array.dtype)
-    return Constant(array.astype(dtype or natural, order="C"), span)
+    return Constant(
+        array.astype(dtype_named(dtype) if isinstance(dtype, str) else dtype or natural, order="C"),
+        span,
+    )
 
 
 class TupleWrapper:

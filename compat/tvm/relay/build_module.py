@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import os
 from collections.abc import Callable, Iterator, Mapping
+from itertools import chain, repeat
 from typing import Any
 
 import numpy as np
@@ -79,6 +80,8 @@ class BuiltModule(Module):
     def get_params(self) -> dict[str, NDArray]:
         return {}
 
+    graph_json, lib, params = property(get_graph_json), property(get_lib), property(get_params)
+
     def export_library(self, file_name: str | os.PathLike[str]) -> None:
         api.build(to_ir(self.ir_mod), file_name)
 
@@ -123,14 +126,18 @@ class Executor:
         return function if isinstance(entry, Function) else function()
 
 
+def _converted(value: Any, dtype: Any) -> Any:
+    """TVM's executors convert what they are given to the input's dtype."""
+    return np.asarray(value.data if isinstance(value, Constant) else value, dtype)
+
+
 def _as_function(built: BuiltModule) -> Callable[..., Any]:
     def function(*args: Any, **kwargs: Any) -> Any:
-        ports = built.model.inputs
-        given = [np.asarray(x.data if isinstance(x, Constant) else x) for x in _flattened(args)]
-        for index, (port, x) in enumerate(zip(ports, _flattened(args), strict=False)):
-            if isinstance(x, int | float):
-                given[index] = given[index].astype(port.dtype)
-        outputs = built.model(*given, **{name: np.asarray(x) for name, x in kwargs.items()})
+        dtypes = {port.name: port.dtype for port in built.model.inputs}
+        given = map(_converted, _flattened(args), chain(dtypes.values(), repeat(None)))
+        outputs = built.model(
+            *given, **{k: _converted(x, dtypes.get(k)) for k, x in kwargs.items()}
+        )
         type = built.ir_mod["main"].ret_type
         if type is None and len(outputs) != 1:
             return [NDArray(output) for output in outputs]

@@ -43,7 +43,9 @@ class ExprFunctor:
 
     def visit(self, expr: Expr) -> Any:
         if expr not in self.memo_map:
-            self.memo_map[expr] = getattr(self, _METHODS[type(expr)])(expr)
+            if (method := getattr(self, _METHODS[type(expr)], None)) is None:
+                raise NotImplementedError(_METHODS[type(expr)])
+            self.memo_map[expr] = method(expr)
         return self.memo_map[expr]
 
 

@@ -238,4 +238,4 @@ __all__ = [  # pyright: ignore[reportUnsupportedDunderAll]
     and (value.__module__ == __name__ or hasattr(value, "__signature__"))
 ]
 
-mirror(__name__, "tensor", "transform", "reduce", nn=nn, image=image, annotation=annotation)
+mirror(__name__, "op", "tensor", "transform", "reduce", nn=nn, image=image, annotation=annotation)
