@@ -274,8 +274,8 @@ def _locate(block: Block, matched: list[Operation]) -> None:
         use = op.results[0].first_use if op.results else None
         if use is not None and is_constant(op.results[0]):
             op.location = use.operation.location
-        elif any(old.name == op.name for old in matched):
-            op.location = _location_of([m for m in matched if m.name not in kinds - {op.name}])
+        elif alike := [old for old in matched if old.name == op.name]:
+            op.location = _location_of([*alike, *(m for m in matched if m.name not in kinds)])
         else:
             op.location = _location_of(matched)
 

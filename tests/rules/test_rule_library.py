@@ -20,7 +20,7 @@ from anchorfuse.runtime.reference import evaluate_function
 F32 = np.dtype("float32")
 
 
-@pytest.mark.parametrize("rule", LIBRARY, ids=lambda rule: rule.name)
+@pytest.mark.parametrize("rule", LIBRARY.rules, ids=lambda rule: rule.name)
 def test_rule_is_right(rule):
     outcome = check_rule(CompileContext(), rule, quota=3)
     assert outcome.verdict == "ok", outcome
