@@ -6,7 +6,7 @@ from pathlib import Path
 from anchorfuse import extend
 from anchorfuse.dialects.core.ops import CORE_OPS
 from anchorfuse.driver.mechanisms import MECHANISMS
-from anchorfuse.driver.passes import pass_table
+from anchorfuse.driver.passes import pass_table, summary_of
 from anchorfuse.driver.pipeline import LADDER
 from anchorfuse.driver.registry import installed_plugins
 
@@ -30,7 +30,9 @@ def passes():
     loaders = pass_table(ours)
 
     def listed(names):
-        return table(["Pass", "What it does"], [(f"`{n}`", prose(loaders[n]())) for n in names])
+        return table(
+            ["Pass", "What it does"], [(f"`{n}`", summary_of(loaders[n]())) for n in names]
+        )
 
     return page(
         "Passes",

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import inspect
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -43,6 +44,14 @@ def make_context(plugins: Sequence[Plugin], options: Options | None = None) -> C
     return ctx
 
 
+def summary_of(kind: type[ModulePass]) -> str:
+    """The first paragraph of the pass's docstring, or else of its module's."""
+    text = inspect.getdoc(kind) or ""
+    if text.startswith(f"{kind.__name__}("):  # what a dataclass without one gets
+        text = inspect.getdoc(inspect.getmodule(kind)) or ""
+    return " ".join(text.split("\n\n")[0].split())
+
+
 def _all_of(shared_name: str, loaders: Sequence[PassLoader]) -> type[ModulePass]:
     parts = [load() for load in loaders]
 
@@ -54,7 +63,7 @@ def _all_of(shared_name: str, loaders: Sequence[PassLoader]) -> type[ModulePass]
             for part in parts:
                 part().apply(ctx, op)
 
-    SharedPass.__doc__ = parts[0].__doc__
+    SharedPass.__doc__ = summary_of(parts[0])
     return SharedPass
 
 

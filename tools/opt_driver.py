@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import argparse
-import inspect
 import re
 import sys
 import time
@@ -17,7 +16,7 @@ from xdsl.utils.exceptions import ArgSpecParseError, ParseError
 from xdsl.xdsl_opt_main import xDSLOptMain
 
 from ..driver import modules
-from ..driver.passes import pass_table
+from ..driver.passes import pass_table, summary_of
 from ..driver.pipeline import (
     LADDER,
     InternalError,
@@ -89,8 +88,7 @@ class OptDriver(xDSLOptMain):
     def execute(self) -> int:
         args = self.args
         if args.list_passes:
-            docs = {name: inspect.getdoc(load()) or "" for name, load in self.our_passes.items()}
-            rows = [(name, " ".join(doc.split("\n\n")[0].split())) for name, doc in docs.items()]
+            rows = [(name, summary_of(load())) for name, load in self.our_passes.items()]
             show(table(rows, "<<"))
             return 0
         if args.list_rules or args.check_rules or args.target == "pdl":

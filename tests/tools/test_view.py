@@ -44,10 +44,16 @@ def texts(browser, selector):
     return browser.execute_script(script, selector)
 
 
+def settle(browser):
+    """Rows are drawn anew in the frame after a scroll."""
+    frames = "requestAnimationFrame(() => requestAnimationFrame(() => setTimeout(arguments[0])))"
+    browser.execute_async_script(frames)
+
+
 def visit(browser, path):
     browser.get(path.as_uri())
     assert find(browser, "body[data-ready] #source .row")
-    browser.execute_async_script("requestAnimationFrame(() => setTimeout(arguments[0]))")
+    settle(browser)
 
 
 def test_a_source_line_lights_up_what_it_became(browser, command, tmp_path):
@@ -59,9 +65,11 @@ def test_a_source_line_lights_up_what_it_became(browser, command, tmp_path):
     assert texts(browser, ".lit") == []
 
     browser.execute_script("document.querySelector('#source .body').scrollTop = 50 * 18")
+    settle(browser)
     browser.find_element(
         "xpath", "//*[@id='source']//div[@class='row linked'][contains(., 'batch_norm(%0')]"
     ).click()
+    settle(browser)
     lit = "\n".join(texts(browser, "#stages .row.lit"))
     for became in ("relay.nn.batch_norm", "core.add", "func.func private", "llvm.func"):
         assert became in lit
@@ -74,6 +82,7 @@ def test_a_source_line_lights_up_what_it_became(browser, command, tmp_path):
     assert "rules: " in details
 
     find(browser, ".node.kernel")[-1].click()
+    settle(browser)
     assert any("nn.dense" in line for line in texts(browser, "#source .row.lit"))
     assert browser.get_log("browser") == []
 
