@@ -5,7 +5,9 @@ Code uses only the features listed here, so that a built library can check for e
 
 from __future__ import annotations
 
+import ctypes
 import re
+from collections.abc import Mapping, Set
 from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
@@ -86,6 +88,16 @@ _CPUS: dict[str, dict[str, tuple[frozenset[str], int, int, int]]] = {
     },
 }
 _DEFAULT_CPUS = {"x86_64": "x86-64-v3", "aarch64": "generic"}
+# A second level of 4 MiB or more is a hypervisor's placeholder, or is shared by several cores.
+_LIKELY_BYTES = {
+    1: range(8 << 10, 1 << 20),
+    2: range(64 << 10, 4 << 20),
+    3: range(1 << 18, 1 << 40),
+}
+
+AT_HWCAP = 16
+HWCAP_BITS = {"fp-armv8": 0, "neon": 1, "dotprod": 20}
+"""Where Linux reports each feature of AArch64."""
 
 
 def target_for(options: Options) -> Target:
@@ -96,6 +108,8 @@ def target_for(options: Options) -> Target:
 def find_target(cpu: str | None = None, triple: str | None = None) -> Target:
     """The host, unless a CPU or a triple is named. Either one implies a default for the other."""
     if triple is None and cpu in (None, "native"):
+        return host()
+    if triple is not None and cpu == "native" and _normal_triple(triple) == host().triple:
         return host()
     if triple is None and cpu == WIDE_HOST:
         return replace(host(), vector_bytes=64, registers=32)
@@ -119,21 +133,38 @@ def host() -> Target:
     import llvmlite.binding as llvm
 
     triple = _normal_triple(llvm.get_process_triple())
+    if triple.startswith("aarch64"):
+        # LLVM's own list leaves out the dot product, and needs /proc.
+        present = {name for name, bit in HWCAP_BITS.items() if _hardware_capabilities() >> bit & 1}
+    else:
+        present = {name for name, is_there in llvm.get_host_cpu_features().items() if is_there}
+    return detected(triple, llvm.get_host_cpu_name(), present, _host_caches())
+
+
+def detected(triple: str, cpu: str, present: Set[str], reported: Mapping[int, int]) -> Target:
+    """From what a machine says of itself. A virtual one may hide or make up any part."""
     architecture = triple.partition("-")[0]
-    cpus, present = _CPUS[architecture], llvm.get_host_cpu_features()
-    usable = frozenset[str]().union(*(features for features, *_ in cpus.values()))
-    features = frozenset(name for name in usable if present.get(name))
+    cpus = _CPUS[architecture]
+    features = frozenset[str]().union(*(features for features, *_ in cpus.values())) & present
     if architecture == "aarch64":
         features |= _NEON
     elif not features >= _V2:
         raise Error("this CPU lacks SSE4.2, the least that Anchorfuse makes code for")
     elif not features >= _V4:
         features -= _VNNI - _V3
-    cpu = llvm.get_host_cpu_name()
-    _, *typical = cpus.get(cpu, cpus[_DEFAULT_CPUS[architecture]])
-    measured = _host_caches()
-    caches = [measured.get(level) or 1024 * size for level, size in enumerate(typical, 1)]
+    alike = "x86-64-v4" if features >= _V4 else _DEFAULT_CPUS[architecture]
+    _, *typical = cpus.get(cpu, cpus[alike])
+    caches = [
+        reported[level] if reported.get(level, 0) in _LIKELY_BYTES[level] else 1024 * size
+        for level, size in enumerate(typical, 1)
+    ]
     return _target(triple, cpu, features, caches)
+
+
+def _hardware_capabilities() -> int:
+    getauxval = ctypes.CDLL(None).getauxval
+    getauxval.argtypes, getauxval.restype = [ctypes.c_ulong], ctypes.c_ulong
+    return getauxval(AT_HWCAP)
 
 
 def _target(triple: str, cpu: str, features: frozenset[str], caches: list[int]) -> Target:

@@ -106,8 +106,12 @@ def _linker(target: Target) -> list[str]:
     if target.triple == host().triple:
         names = ["cc", "gcc", "clang"]
     commands = [[name] for name in names]
-    if chosen := os.environ.get("CC", "").strip():
-        commands.insert(0 if target.triple == host().triple else len(commands), shlex.split(chosen))
+    try:
+        chosen = shlex.split(os.environ.get("CC", ""))
+    except ValueError as error:
+        raise Error(f"CC is not a command: {str(error).lower()}") from None
+    if chosen:
+        commands.insert(0 if target.triple == host().triple else len(commands), chosen)
     for command in commands:
         if shutil.which(command[0]):
             return command
@@ -123,12 +127,17 @@ def _link(linker: list[str], pieces: list[Any], path: Path) -> memoryview:
         with open(source, "wb") as file:
             file.writelines(pieces)
         command = [*linker, "-shared", "-pthread", "-Wl,-z,defs", "-o", linked, source]
-        result = subprocess.run(
-            command, capture_output=True, text=True, errors="replace", check=False
-        )
+        try:
+            result = subprocess.run(
+                command, capture_output=True, text=True, errors="replace", check=False
+            )
+        except OSError as error:
+            raise Error(f"cannot run {linker[0]}: {error.strerror}", str(path)) from None
         if result.returncode:
             notes = result.stderr.splitlines()[-5:]
             raise Error(f"{linker[0]} could not link the library", str(path), notes=notes)
+        if not (linked.exists() and linked.stat().st_size):
+            raise Error(f"{linker[0]} wrote no library", str(path))
         with open(linked, "rb") as file:
             data = memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_COPY))
     try:

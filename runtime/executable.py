@@ -21,6 +21,8 @@ from .threads import default_threads
 
 __all__ = ["Executable", "InputMismatch", "Runnable"]
 
+_NO_MEMORY = "there is not enough memory for the model's tensors"
+
 
 class Runnable:
     """Native code behind one runtime. `model` is what that runtime needs to make a context."""
@@ -32,10 +34,9 @@ class Runnable:
         self.inputs, self.outputs = description.inputs, description.outputs
         self.kernels, self.arena_bytes = description.kernels, description.arena_bytes
         self.notes: dict[str, Any] = {}
-        self.threads = default_threads() if threads is None else threads
-        if not 1 <= self.threads <= MOST_THREADS:
+        if threads is not None and threads not in range(1, MOST_THREADS + 1):
             raise Error(f"the number of threads must be from 1 to {MOST_THREADS}, not {threads}")
-        self._asked_threads = threads
+        self.threads, self._asked_threads = int(threads or default_threads()), threads
         self._runtime, self._model, self._pool = runtime, model, runtime.pool(self.threads)
         self._call = binding.native_call()
         self._idle: list[Caller] = []
@@ -51,7 +52,7 @@ class Runnable:
                 self._retry(caller, status, arrays, outputs)
             return outputs
         except MemoryError:
-            raise Error("there is not enough memory for the model's tensors") from None
+            raise Error(_NO_MEMORY) from None
         finally:
             self._idle.append(caller)
 
@@ -66,6 +67,8 @@ class Runnable:
             outputs = tuple(map(call, caller.allocators))
             caller.time_into(nanoseconds)
             self._retry(caller, self._call(caller.record, arrays + outputs), arrays, outputs)
+        except MemoryError:
+            raise Error(_NO_MEMORY) from None
         finally:
             caller.time_into(None)
             self._idle.append(caller)

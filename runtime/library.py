@@ -7,8 +7,8 @@ import itertools
 import json
 import mmap
 import os
+import shutil
 import struct
-import tempfile
 import weakref
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, BinaryIO
@@ -31,6 +31,8 @@ NOTE_SECTION = ".anchorfuse"
 _NOTE = struct.Struct("<II")
 """The ABI's version and the file's checksum. JSON follows."""
 
+_NOT_OURS = "this is not a library that Anchorfuse built"
+_CLOSE_ON_EXEC = 1
 _loads = itertools.count(1)
 
 
@@ -63,19 +65,31 @@ def is_library(path: str | os.PathLike[str]) -> bool:
 
 
 def load_library(path: str | os.PathLike[str], threads: int | None = None) -> Library:
-    with reporting("read", Path(path)), open(path, "rb") as file:
-        return Library(file, str(path), threads)
+    with reporting("read", Path(path)), open(path, "rb") as file, _private_file(path) as copy:
+        if (start := file.read(len(elf.MAGIC))) != elf.MAGIC:
+            raise Error(_NOT_OURS, str(path))
+        copy.write(start)
+        shutil.copyfileobj(file, copy, 1 << 20)
+        copy.flush()
+        return Library(copy, str(path), threads)
+
+
+def _private_file(path: str | os.PathLike[str]) -> BinaryIO:
+    """In memory. Loaded from the user's file, a model would change with what is copied over it."""
+    # Some builds of Python lack `os.memfd_create`.
+    create = ctypes.CDLL(None, use_errno=True).memfd_create
+    if (descriptor := create(os.fsencode(Path(path).name)[:200], _CLOSE_ON_EXEC)) < 0:
+        raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
+    return open(descriptor, "w+b")
 
 
 def _read_note(data: Any, name: str) -> tuple[str, Description]:
     """Nothing is handed to the system's loader until it has passed here."""
-    if data[: len(elf.MAGIC)] != elf.MAGIC:
-        raise Error("this is not a library that Anchorfuse built", name)
     damaged = Error("the library is damaged or cut short", name, help="build it again")
     try:
         file = elf.Elf(data)
         if NOTE_SECTION not in file.sections:
-            raise Error("this is not a library that Anchorfuse built", name)
+            raise Error(_NOT_OURS, name)
         version, checksum = _NOTE.unpack_from(file.contents(NOTE_SECTION))
     except (ValueError, struct.error):
         raise damaged from None
@@ -91,7 +105,7 @@ def _read_note(data: Any, name: str) -> tuple[str, Description]:
 
 
 class _Loaded:
-    """Opened through a descriptor: by its path, the loader would return an earlier build."""
+    """Opened through a descriptor, since the file has no path."""
 
     def __init__(self, file: BinaryIO, name: str) -> None:
         self.descriptor = os.dup(file.fileno())
@@ -114,8 +128,7 @@ class Library(Runnable):
     """A built library, called through the functions that its header declares."""
 
     def __init__(self, file: BinaryIO, name: str, threads: int | None) -> None:
-        size = os.fstat(file.fileno()).st_size
-        data = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) if size else b""
+        data = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
         prefix, description = _read_note(data, name)
         description.require_cpu(host().triple, host().features, name)
         self._name, self._loaded = name, _Loaded(file, name)
@@ -132,7 +145,7 @@ class Library(Runnable):
 
 
 def _from_bytes(data: bytes, name: str, threads: int | None) -> Library:
-    with tempfile.TemporaryFile() as file:
+    with reporting("read", Path(name)), _private_file(name) as file:
         file.write(data)
         file.flush()
         return Library(file, name, threads)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Collection
 
+from ...lowering.target import AT_HWCAP, HWCAP_BITS
 from .words import Function, Word
 
 # CPUID's leaf and subleaf, the register (eax is 0), and each feature's bit.
@@ -16,9 +17,7 @@ _CPUID = {
     (7, 1, 0): {"avxvnni": 4},
 }
 _SAVED_STATE = {"avx": 0x06, "avx512f": 0xE6}
-_HWCAP = {"fp-armv8": 0, "neon": 1, "dotprod": 20}
-_AT_HWCAP = 16
-CHECKED = frozenset(_HWCAP).union(*_CPUID.values())
+CHECKED = frozenset(HWCAP_BITS).union(*_CPUID.values())
 
 
 def has_features(features: Collection[str]) -> Callable[[Function], int]:
@@ -27,7 +26,8 @@ def has_features(features: Collection[str]) -> Callable[[Function], int]:
 
     def check(f: Function) -> int:
         if f.module.architecture == "aarch64":
-            require(f, f.libc("getauxval", _AT_HWCAP), sum(1 << _HWCAP[name] for name in features))
+            mask = sum(1 << HWCAP_BITS[name] for name in features)
+            require(f, f.libc("getauxval", AT_HWCAP), mask)
             return 1
         wanted = {*features, "osxsave"} if "avx" in features else features
         for (leaf, subleaf, register), bits in _CPUID.items():

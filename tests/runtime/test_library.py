@@ -80,6 +80,30 @@ def test_a_rebuilt_library_lives_beside_the_old_one(rotations, tmp_path):
     np.testing.assert_array_equal(old(x)[0], first.meaning(x))
 
 
+def test_writing_over_the_file_changes_no_loaded_model(rotations, tmp_path):
+    first, x = rotations(), rotations().sample()
+    path, other = build(first, tmp_path / "model.so"), tmp_path / "other"
+    other.mkdir()
+    model = load_library(path)
+    for contents in (build(rotations(bias=3.0), other / "model.so").read_bytes(), b""):
+        path.write_bytes(contents)
+        for each in (model, pickle.loads(pickle.dumps(model))):
+            np.testing.assert_array_equal(each(x)[0], first.meaning(x))
+
+
+@pytest.mark.parametrize(
+    ("command", "message"),
+    [('"cc', "CC is not a command"), ("./junk", "cannot run ./junk"), ("true", "wrote no library")],
+)
+def test_a_useless_compiler_is_named(rotations, tmp_path, monkeypatch, command, message):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("CC", command)
+    Path("junk").write_text("junk")
+    Path("junk").chmod(0o755)
+    with pytest.raises(Error, match=message):
+        build(rotations(), tmp_path / "model.so")
+
+
 @needs("readelf")
 def test_the_c_example_needs_only_the_c_library(rotations, built):
     assert run_c(built.parent, EXAMPLE, "./model.so").stdout == example_output(rotations())

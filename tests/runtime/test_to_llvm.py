@@ -10,8 +10,8 @@ from xdsl.parser import Parser
 from xdsl.printer import Printer
 
 from anchorfuse.errors import Error
-from anchorfuse.lowering import upstream_ops
-from anchorfuse.lowering.target import WIDE_HOST, find_target, host
+from anchorfuse.lowering import target, upstream_ops
+from anchorfuse.lowering.target import WIDE_HOST, detected, find_target, host
 from anchorfuse.runtime.codegen import assembly
 from anchorfuse.runtime.executable import Executable
 
@@ -248,6 +248,34 @@ def test_targets():
         find_target("haswell", "aarch64-linux-gnu")
     with pytest.raises(Error, match="not supported"):
         find_target(None, "wasm32-wasi")
+
+
+def test_the_native_cpu_may_come_with_the_hosts_triple():
+    assert find_target("native", host().triple) == host()
+
+
+@pytest.mark.parametrize("caches", [{}, {1: 0, 2: 0}, {1: 32 << 10, 2: 4 << 20, 3: 16 << 20}])
+def test_a_virtual_machine_that_hides_or_makes_up_its_caches(caches):
+    real = find_target("sapphirerapids")
+    present = real.features | {"amx-tile"}
+    assert detected(real.triple, real.cpu, present, caches).l2_bytes == 2 << 20
+    unnamed = detected(real.triple, "generic", present, caches)
+    assert (unnamed.features, unnamed.vector_bytes) == (real.features, 64)
+    assert unnamed.l2_bytes == 1 << 20
+
+
+def test_a_machine_is_believed_over_its_name():
+    real = find_target("znver5")
+    found = detected(real.triple, real.cpu, real.features - {"avx512bw"}, {2: 512 << 10})
+    assert (found.vector_bytes, found.registers, found.l2_bytes) == (32, 16, 512 << 10)
+    assert found.features == find_target("alderlake").features
+
+
+@pytest.mark.parametrize(("bits", "cpu"), [(3, "generic"), (3 | 1 << 20, "neoverse-n1")])
+def test_an_aarch64_host_finds_its_dot_product(monkeypatch, bits, cpu):
+    monkeypatch.setattr("llvmlite.binding.get_process_triple", lambda: "aarch64-linux-gnu")
+    monkeypatch.setattr(target, "_hardware_capabilities", lambda: bits)
+    assert host.__wrapped__().features == find_target(cpu).features
 
 
 def test_code_for_another_cpu_is_refused(rotations):
