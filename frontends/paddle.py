@@ -20,6 +20,16 @@ _TEXT = re.compile(r'\s*\{\s*\((%\w+(,\s*)?)*\)\s*=\s*"')
 _PROTOBUF_BLOCK = re.compile(rb"\n[\x80-\xff]{0,4}[\x00-\x7f]\x08\x00\x10\xff{9}\x01")
 """How a `ProgramDesc` starts: block 0, whose parent is -1."""
 
+_HOW_TO_CONVERT = """convert it with Paddle 3, which then writes _optimized.json beside it:
+    import paddle
+    config = paddle.inference.Config("./model.pdmodel", "./model.pdiparams")
+    config.disable_onednn()
+    config.switch_ir_optim(False)
+    config.enable_new_ir()
+    config.enable_new_executor()
+    config.enable_save_optim_model(True)
+    paddle.inference.create_predictor(config)"""
+
 
 def _load(module: str, name: str) -> Any:
     return getattr(import_module(f"..{module}", __package__), name)
@@ -49,8 +59,7 @@ def _read(path: Path, data: bytes, params: Path | None) -> ModuleOp:
         raise Error(
             "this is Paddle's older protobuf format (.pdmodel), which Anchorfuse does not read",
             str(path),
-            help="convert it to .json with Paddle 3: "
-            'paddle.jit.save(paddle.jit.load("old/model"), "new/model")',
+            help=_HOW_TO_CONVERT,
         )
     text = decode_text(data, path)
     if re.match(r'\s*\{\s*"', text):

@@ -130,7 +130,7 @@ def test_wrong_programs_are_refused(layers, old, new, message):
 def test_the_protobuf_format_is_told_how_to_convert(tmp_path):
     for name in ("model.pdmodel", "__model__"):
         (tmp_path / name).write_bytes(b"\n\x8d\x02\x08\x00\x10" + b"\xff" * 9 + b"\x01\x1a")
-        assert "paddle.jit.save(paddle.jit.load(" in refusal(tmp_path / name)
+        assert "convert it with Paddle 3" in refusal(tmp_path / name)
 
 
 _TOKEN = re.compile(r'"[^"]*"|-?\d+(?:\.\d+)?|\w+|\S')

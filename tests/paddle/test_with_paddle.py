@@ -7,6 +7,7 @@ import importlib.util
 import os
 import subprocess
 import sys
+import textwrap
 from pathlib import Path
 
 import numpy as np
@@ -102,3 +103,22 @@ def test_models_match_and_go_back_without_batch_norm(tmp_path):
         assert ("1.batch_norm" in (folder / "model.json").read_text()) == (folder.name != "encoder")
         assert "pd_op.batch_norm" not in (folder / "written.pir").read_text()
         assert_matches(list(np.load(folder / "written.npz").values()), folder)
+
+
+def test_the_advice_for_the_protobuf_format_works(tmp_path):
+    old = """
+        import numpy, paddle
+        model = paddle.nn.Sequential(paddle.nn.Conv2D(1, 2, 1), paddle.nn.BatchNorm2D(2))
+        model.eval()
+        spec = paddle.static.InputSpec([None, 1, 2, 2], "float32", "x")
+        paddle.jit.save(model, "./model", input_spec=[spec])
+        numpy.savez("inputs.npz", x=numpy.ones((1, 1, 2, 2), "float32"))
+        numpy.savez("expected.npz", model(paddle.ones([1, 1, 2, 2])).numpy())"""
+    (tmp_path / "old.py").write_text(textwrap.dedent(old))
+    environment = {**os.environ, "FLAGS_enable_pir_api": "0"}
+    subprocess.run([PYTHON, "old.py"], cwd=tmp_path, env=environment, check=True)
+    with pytest.raises(af.Error) as refusal:
+        af.read(tmp_path / "model.pdmodel")
+    advice = textwrap.dedent(refusal.value.help.partition("\n")[2])
+    subprocess.run([PYTHON, "-c", advice], cwd=tmp_path, check=True)
+    assert_matches(run(tmp_path / "_optimized.json", tmp_path), tmp_path)
