@@ -46,14 +46,21 @@ _CASTS = [
     "bitcast",
 ]
 _LISTS = ["select", "insertelement", "extractelement", "fneg"]
+# Tuned as themselves, these load the next step early and spill the sums of a full tile.
+_TUNED_AS = dict.fromkeys(
+    ["x86-64-v4", "skylake-avx512", "cascadelake", "cooperlake", "cannonlake"]
+    + ["icelake-client", "icelake-server", "tigerlake", "rocketlake"],
+    "sapphirerapids",
+)
 
 
 def function_attributes(target: Target) -> str:
     """The CPU is named only for tuning, so the listed features are all that the code can use."""
     features = ",".join(f"+{name}" for name in sorted(target.features))
     widest = 512 if "avx512f" in target.features else 256
+    tuning = _TUNED_AS.get(target.cpu, target.cpu)
     return (
-        f'nounwind "target-features"="{features}" "tune-cpu"="{target.cpu}" '
+        f'nounwind "target-features"="{features}" "tune-cpu"="{tuning}" '
         f'"prefer-vector-width"="{widest}" "min-legal-vector-width"="{widest}"'
     )
 

@@ -189,6 +189,28 @@ def test_sums_of_any_width_stay_in_registers(Program, cpu, rows, vectors, short)
     assert loop.count("\n") <= (vectors + 1) * (rows + 1) + 5 + 2 * short
 
 
+@pytest.mark.parametrize(
+    "cpu",
+    ["x86-64-v4", "skylake-avx512", "cascadelake", "icelake-server", "sapphirerapids", "znver4"],
+)
+def test_an_unrolled_tile_that_fills_the_registers_does_not_spill(Program, cpu):
+    p = Program(cpu=cpu)
+    left, right, result = p.input([9, 128]), p.input([128, 48]), p.output([9, 48])
+    e = p.stage()
+
+    def four_steps(i, sums):
+        for k in (i * 4 + u for u in range(4)):
+            panel = e.load(right, k * 48, 48)
+            sums = [e.load_splat(left, k + r * 128, 48).fma(panel, s) for r, s in enumerate(sums)]
+        return sums
+
+    for row, total in enumerate(e.fold(32, [e.constant(0, F32, 48)] * 9, four_steps)):
+        e.store(result, row * 48, total)
+    text = assembly(p.converted(), p.options)
+    assert text.count("vfmadd") == 4 * 27
+    assert not re.search(r"zmm.*%rsp|%rsp.*zmm", text)
+
+
 @pytest.mark.parametrize("lanes", [5, 11, 24, 40, 53])
 def test_odd_vectors_cross_blocks(Program, lanes):
     p = Program()
