@@ -14,7 +14,7 @@ from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from pathlib import Path
 from types import ModuleType
-from typing import TypeAlias
+from typing import TypeAlias, cast
 
 from . import limits
 from .errors import Error, Span
@@ -134,7 +134,9 @@ def peek_text(head: bytes) -> str:
 
 
 def _pieces(contents: Contents) -> Iterable[Bytes]:
-    return [contents] if isinstance(contents, bytes | bytearray | memoryview) else contents
+    if isinstance(contents, bytes | bytearray | memoryview):
+        return [cast(Bytes, contents)]
+    return contents
 
 
 def joined(contents: Contents) -> bytes:

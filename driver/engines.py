@@ -8,13 +8,13 @@ from typing import TYPE_CHECKING, Any
 from .ports import Array, Port
 
 if TYPE_CHECKING:
-    from ..runtime.executable import Executable
+    from ..runtime.executable import Runnable
     from .settings import Settings
     from .sources import Source
 
 
 class NativeEngine:
-    def __init__(self, executable: Executable) -> None:
+    def __init__(self, executable: Runnable) -> None:
         self.run = executable
         self.inputs = [Port.of(*tensor) for tensor in executable.inputs]
         self.outputs = [Port.of(*tensor) for tensor in executable.outputs]

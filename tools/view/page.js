@@ -28,7 +28,7 @@ const opsOf = (kernel) => kernel.ops.map((name) => name.replace("core.", ""));
 /** A list of which only the rows in sight exist. `links` maps a row's number to its origins. */
 class Column {
   constructor(title, notes, count, fill, links, choose) {
-    Object.assign(this, { count, fill, links, choose, lit: new Set() });
+    Object.assign(this, { count, fill, links, choose, lit: new Set(), shown: new Map() });
     this.root = element("section", "column");
     const head = element("div", "head");
     head.append(element("h2", "", title), ...notes.map((note) => element("p", "", note)));
@@ -46,19 +46,25 @@ class Column {
     const top = Math.floor(this.body.scrollTop / ROW);
     const first = Math.max(0, top - SPARE_ROWS);
     const end = Math.min(this.count, top + Math.ceil(this.body.clientHeight / ROW) + SPARE_ROWS);
-    const rows = [];
+    const shown = new Map();
     for (let number = first; number < end; number++) {
-      const row = element("div", "row");
-      this.fill(row, number);
+      const row = this.shown.get(number) ?? this.makeRow(number);
       row.classList.toggle("lit", this.lit.has(number));
-      if (this.links.has(number)) {
-        row.classList.add("linked");
-        row.addEventListener("click", () => this.choose(this.links.get(number), this));
-      }
-      rows.push(row);
+      shown.set(number, row);
     }
+    this.shown = shown;
     this.rows.style.top = `${first * ROW}px`;
-    this.rows.replaceChildren(...rows);
+    this.rows.replaceChildren(...shown.values());
+  }
+
+  makeRow(number) {
+    const row = element("div", "row");
+    this.fill(row, number);
+    if (this.links.has(number)) {
+      row.classList.add("linked");
+      row.addEventListener("click", () => this.choose(this.links.get(number), this));
+    }
+    return row;
   }
 
   light(origins, scrolls) {
