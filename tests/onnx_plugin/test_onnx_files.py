@@ -9,6 +9,7 @@ import onnx
 import pytest
 
 import anchorfuse as af
+from anchorfuse.extend import Legalisations, Plugin
 from anchorfuse.plugins.onnx import writer
 
 X = np.float32([[1, -2, 3]])
@@ -159,6 +160,16 @@ def test_one_message_lists_every_missing_op(models):
         "RandomUniformLike: 1 node, such as 'noise'",
         "local.Odd: 1 node, such as 'odd'",
     ]
+
+
+def test_another_plugin_can_add_missing_ops(models):
+    table = Legalisations()
+    table.of("onnx.local.Scale")(lambda b, x, *, by: x * by)
+    table.of("onnx.Bernoulli")(lambda b, x, **attrs: -x)
+    plugin = Plugin("mine", legalisations={"onnx": lambda: table})
+    text = "g (float[1,3] x) => (float[1,3] y) { a = local.Scale<by = 2.0>(x)  y = Bernoulli(a) }"
+    (y,) = af.compile(models.write(text), engine="reference", plugins=[plugin])(X)
+    np.testing.assert_array_equal(y, -2 * X)
 
 
 @pytest.mark.parametrize(
