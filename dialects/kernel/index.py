@@ -216,9 +216,13 @@ def _interval(terms: Iterable[tuple[tuple[int, int], Any]], constant: Any) -> tu
     return low, high
 
 
+def strided(index: Sequence[Index], strides: Sequence[int]) -> Expr:
+    return Expr.of(sum(i * n for i, n in zip(index, strides, strict=True)))
+
+
 def ravel(index: Sequence[Index], shape: Shape) -> Expr:
     """The row-major offset of `index`."""
-    return sum((i * n for i, n in zip(index, row_major_strides(shape), strict=True)), Expr())
+    return strided(index, row_major_strides(shape))
 
 
 def unravel(offset: Index, shape: Shape) -> tuple[Expr, ...]:

@@ -65,10 +65,10 @@ _space = lru_cache(maxsize=1024)(Space)
 
 
 class Use(NamedTuple):
-    """`node` is computed or loaded at `index`, at the points that meet `bounds`."""
+    """`node` is computed or loaded at `indices`, at the points that meet `bounds`."""
 
     node: Node
-    index: Indices
+    indices: Indices
     bounds: Bounds = ()
 
 
@@ -91,7 +91,7 @@ class Layout:
     def stored(self, result: Node) -> Use:
         """Where a result is stored. One with an element for each row is stored outside the row."""
         route = self.routes[result]
-        route = (self.space.row and route.outside(self.space.row)) or route
+        route = route.outside(self.space.row) or route
         return Use(result, route.index, route.bounds)
 
     def reduced(self, reduction: Node) -> Use:
@@ -202,7 +202,7 @@ class Layout:
         if any(use.node is operand for uses in self.operand_uses for use in uses):
             return False
         written = ravel(route.index, result.shape)
-        reads = (use.index for use in self.uses if use.node is operand)
+        reads = (use.indices for use in self.uses if use.node is operand)
         return all(ravel(index, operand.shape) == written for index in reads)
 
 

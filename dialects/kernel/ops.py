@@ -12,7 +12,7 @@ from typing import Any, ClassVar
 
 from xdsl.dialects.builtin import StringAttr
 from xdsl.dialects.utils import AbstractYieldOperation
-from xdsl.ir import Attribute, Block, Dialect, Operation
+from xdsl.ir import Attribute, Block, Dialect, Operation, SSAValue
 from xdsl.irdl import irdl_op_definition, traits_def
 from xdsl.traits import IsolatedFromAbove, IsTerminator, Pure
 from xdsl.utils.exceptions import VerifyException
@@ -85,7 +85,7 @@ class FusedOp(DeclaredOp):
             raise VerifyException("kernel.fused holds core ops and then kernel.yield")
         if self.block.arg_types != self.operand_types or last.operand_types != self.result_types:
             raise VerifyException("the types of kernel.fused differ from those of its body")
-        seen = {*self.block.args}
+        seen: set[SSAValue] = {*self.block.args}
         for op in self.block.ops:
             if not seen.issuperset(op.operands):
                 raise VerifyException(f"{op.name} uses a value that its kernel has not yet made")

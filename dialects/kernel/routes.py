@@ -58,10 +58,10 @@ def _undecided(*bounds: Bound) -> Bounds:
 
 
 class Source(NamedTuple):
-    """An op reads `operand` at `index`, wherever `bounds` hold."""
+    """An op reads `operand` at `indices`, wherever `bounds` hold."""
 
     operand: Node
-    index: Indices
+    indices: Indices
     bounds: Bounds = ()
 
 

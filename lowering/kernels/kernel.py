@@ -2,12 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-
 from xdsl.ir import Operation
 
 from ...dialects.kernel.body import Node
-from ...dialects.kernel.index import Expr, Index
+from ...dialects.kernel.index import Expr, strided
 from ...dialects.kernel.ops import layout_of
 from ...dialects.kernel.routes import Indices
 from ..plan import Argument, Plan
@@ -48,7 +46,3 @@ class Kernel:
         )
         widest = max((node.spec.dtype.itemsize for node in computed), default=4)
         return target.vector_bytes // max(widest, 4) * _REGISTERS
-
-
-def strided(index: Sequence[Index], strides: Sequence[int]) -> Expr:
-    return sum((i * n for i, n in zip(index, strides, strict=True)), Expr())

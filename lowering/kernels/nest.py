@@ -13,6 +13,7 @@ from typing import NamedTuple
 
 from ...dialects.kernel.index import Expr, FloorDiv, Var, unravel, variables_of
 from ...dialects.kernel.layout import Use
+from ...dialects.kernel.routes import Bound
 from ..emitter import Emitter
 from .kernel import Kernel
 
@@ -60,9 +61,9 @@ class Nest:
         """Each variable of the space, in terms of `axes`."""
         loads = [(use, share) for use, share in layout.uses.items() if use.node not in inside]
         stores = [(use, 1.25 * use.node.size / layout.space.size) for use in kernel.stores]
-        self.accesses = [Access(kernel.offset(u.node, u.index), w) for u, w in loads + stores]
+        self.accesses = [Access(kernel.offset(u.node, u.indices), w) for u, w in loads + stores]
         every_use = (*layout.uses, *kernel.stores)
-        self.bounds = list(dict.fromkeys(tuple(b) for use in every_use for b in use.bounds))
+        self.bounds = list(dict.fromkeys(bound for use in every_use for bound in use.bounds))
         self._numbers = itertools.count(_FIRST_AXIS)
         while self._split() or self._join():
             pass
@@ -80,7 +81,7 @@ class Nest:
         self.reduced.update(new if last in self.reduced else ())
         self.values = {var: expr.substitute(values) for var, expr in self.values.items()}
         self.accesses = [Access(x.substitute(values), weight) for x, weight in self.accesses]
-        self.bounds = [(value.substitute(values), size) for value, size in self.bounds]
+        self.bounds = [Bound(value.substitute(values), size) for value, size in self.bounds]
 
     def _cut(self, axis: Var, period: int) -> tuple[Var, Var]:
         outer, inner = (Var(next(self._numbers), n - 1) for n in (size_of(axis) // period, period))
@@ -163,7 +164,7 @@ class Nest:
         """Those that are needed at every point, and stay the same along `axes`."""
         moving = set(axes)
         still = {var for var, expr in self.values.items() if not expr.variables & moving}
-        return [use for use in uses if not use.bounds and variables_of(use.index) <= still]
+        return [use for use in uses if not use.bounds and variables_of(use.indices) <= still]
 
     def wanted_tasks(self) -> int:
         threads = self.kernel.plan.options.threads

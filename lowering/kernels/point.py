@@ -123,24 +123,24 @@ class Point:
     def _among(self, pieces: Sequence[Source], axis: int) -> Vec:
         """A concat's element, by binary search."""
         if len(pieces) == 1:
-            return self.value(pieces[0].operand, pieces[0].index)
+            return self.value(pieces[0].operand, pieces[0].indices)
         first, second = pieces[: len(pieces) // 2], pieces[len(pieces) // 2 :]
-        in_first = Bound(first[0].index[axis], sum(piece.operand.shape[axis] for piece in first))
+        in_first = Bound(first[0].indices[axis], sum(piece.operand.shape[axis] for piece in first))
         return self.within(
             (in_first,), lambda p: [p._among(first, axis)], lambda p: [p._among(second, axis)]
         )[0]
 
     def _gathered(self, node: Node, index: Indices) -> Vec:
         rows, picks = self.kernel.layout.sources(node, index)
-        found = self.value(picks.operand, picks.index)
+        found = self.value(picks.operand, picks.indices)
         var = gathered(node)
 
         def take(point: Point) -> list[Vec]:
             row = arithmetic.as_index(point._fitted(point.given[var]), var.high + 1)
             there = replace(point, values={**point.values, var: row})
-            return [there.value(rows.operand, rows.index)]
+            return [there.value(rows.operand, rows.indices)]
 
-        if self._varies([self.at(i) for i in picks.index]):
+        if self._varies([self.at(i) for i in picks.indices]):
             given = {key: self._fitted(v) if v.lanes > 1 else v for key, v in self.given.items()}
             return replace(self, given={**given, var: found}, first_lane=0)._each_lane(take)[0]
         return take(replace(self, given={**self.given, var: found.part(0, 1)}))[0]
@@ -210,7 +210,7 @@ class Point:
 
     def store(self, stores: Sequence[Use]) -> None:
         """All is read before a result that may overwrite an input is written."""
-        whole = [(use, self.value(use.node, use.index)) for use in stores if not use.bounds]
+        whole = [(use, self.value(use.node, use.indices)) for use in stores if not use.bounds]
         for use in stores:
             if use.bounds:
                 self.within(use.bounds, lambda point, use=use: point._store(use), lambda _: ())

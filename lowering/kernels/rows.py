@@ -227,7 +227,7 @@ class Rows:
         factors: dict[Hashable, Vec] = {}
         if not self.plan.options.strict_floats:
             for (node, index, _), divisor in divisions_by_sums(self.layout, sweep):
-                value = row.value(divisor.node, divisor.index)
+                value = row.value(divisor.node, divisor.indices)
                 tiny = value.compare("lt", 2.0**-100) & value.compare("gt", -(2.0**-100))
                 factors[node, index, 0] = scale = value.like(2.0**64).where(tiny, 1.0)
                 factors[node, index, 1] = value.like(1.0) / (value * scale)

@@ -26,7 +26,7 @@ class Sweep:
 
 
 def varies_along_row(layout: Layout, use: Use) -> bool:
-    exprs = (*use.index, *(bound.value for bound in use.bounds))
+    exprs = (*use.indices, *(bound.value for bound in use.bounds))
     return bool(variables_of(exprs) & layout.space.row)
 
 
@@ -58,7 +58,7 @@ def plan_sweeps(layout: Layout, stores: Sequence[Use], room: int) -> list[Sweep]
                 continue
             made_by[use] = sweep
             if node.is_elementwise:
-                pending += [Use(operand, use.index) for operand in node.operands]
+                pending += [Use(operand, use.indices) for operand in node.operands]
         sweeps.append(sweep)
     return sweeps
 
@@ -74,9 +74,9 @@ def divisions_by_sums(layout: Layout, sweep: Sweep) -> list[tuple[Use, Use]]:
     found: list[tuple[Use, Use]] = []
     for use in sweep.uses:
         if isinstance(use.node.op, ops.DivOp) and use.node.spec.dtype == "f4" and not use.bounds:
-            divisor = Use(*layout.through_views(use.node.operands[1], use.index))
+            divisor = Use(*layout.through_views(use.node.operands[1], use.indices))
             within_row = variables_of(layout.space.point) - layout.space.row
-            per_row = variables_of(divisor.index) <= within_row and varies_along_row(layout, use)
+            per_row = variables_of(divisor.indices) <= within_row and varies_along_row(layout, use)
             if per_row and _comes_from_sum(layout, divisor) and _is_never_rounded(layout, use.node):
                 found.append((use, divisor))
     return found

@@ -50,11 +50,11 @@ def _evaluations(layout: Layout, use: Use, share: float) -> float:
     """What does not change in the inner loop is computed outside it."""
     space = layout.space
     count = share * space.size
-    if any(var.number < 0 for var in variables_of(use.index[-1:])):
+    if any(var.number < 0 for var in variables_of(use.indices[-1:])):
         return count * GATHERED
     if use.node.size >= count or use.bounds or layout.kind in (Kind.CONTRACTION, Kind.SERIAL):
         return count
-    depends = variables_of(use.index)
+    depends = variables_of(use.indices)
     if layout.kind is Kind.REDUCTION:
         return count if depends & space.row else min(count, space.size / space.row_size)
     inner = _inner_variable(layout)
