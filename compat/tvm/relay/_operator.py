@@ -83,18 +83,19 @@ def operator(name: str, required: str = "data", /, **optional: Any) -> Callable[
     attribute may be an expression, which becomes that form's last operand.
     """
     fields = OPERATORS[name].schema.fields
+    defaults = {key: fields[key].default if x is ... else x for key, x in optional.items()}
     signature = Signature(
         Parameter(key, Parameter.POSITIONAL_OR_KEYWORD, default=default)
         for key, default in {
             **dict.fromkeys(required.split(), Parameter.empty),
-            **{k: fields[k].default if v is ... else v for k, v in optional.items()},
+            **defaults,
         }.items()
     )
 
     def function(*args: Any, **kwargs: Any) -> Call:
         bound = signature.bind(*args, **kwargs)
         bound.apply_defaults()
-        given = bound.arguments.items()
+        given = [(k, defaults.get(k) if x is None else x) for k, x in bound.arguments.items()]
         operands = [value for key, value in given if key not in fields]
         attrs = {key: value for key, value in given if key in fields}
         computed: Sequence[str] = [key for key, value in attrs.items() if is_computed(value)]

@@ -48,7 +48,10 @@ def quantize(x: Value, scale: Value, zero_point: Value, *, out_dtype: str, axis:
     _check(dtype := dtype_named(out_dtype), scale, zero_point)
     require(x.dtype.kind == "f", f"the data must be floats, not {x.dtype}")
     x = c.widen(x)
-    steps = c.round_half_away(x / c.along(c.cast(scale, x.dtype), x, axis))
+    scale = c.cast(scale, x.dtype)
+    # TVM multiplies by the reciprocal of a constant scalar, which can tip a value near a half.
+    is_inverted = scale.rank == 0 and scale.known is not None
+    steps = c.round_half_away(x * (1 / scale) if is_inverted else x / c.along(scale, x, axis))
     return _saturated(_shifted(steps, zero_point, axis, core.add), dtype)
 
 
