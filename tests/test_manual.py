@@ -39,7 +39,8 @@ def test_the_page_runs(page, tmp_path):
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
-    targets = re.findall(r"\]\((?!\w+:)([^)#]+)", FENCE.sub("", page.read_text()))
+    prose = re.sub(r"`[^`]*`", "", FENCE.sub("", page.read_text()))
+    targets = re.findall(r"\]\((?!\w+:)([^)#]+)", prose)
     assert [target for target in targets if not (page.parent / target).exists()] == []
 
 
