@@ -163,6 +163,14 @@ class Expr:
         inner = ({a} if isinstance(a, Var) else a.dividend.variables for a, _ in self.terms)
         return frozenset[Var]().union(*inner)
 
+    @cached_property
+    def divisions(self) -> int:
+        """How deeply floor divisions are nested."""
+        nested = (
+            atom.dividend.divisions + 1 for atom, _ in self.terms if isinstance(atom, FloorDiv)
+        )
+        return max(nested, default=0)
+
     def stride(self, var: Var) -> int | None:
         """How much the value grows with each step of `var`; None if that is not constant."""
         if any(isinstance(a, FloorDiv) and var in a.dividend.variables for a, _ in self.terms):

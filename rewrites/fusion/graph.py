@@ -21,7 +21,7 @@ from ...dialects.shapes import Shape
 from .cost import cycles
 
 MOST_VIEWS = 12
-"""A longer chain of views is cut, since every reader copies it."""
+"""A longer chain of views is cut, since every reader copies it. A reshape counts as three."""
 
 MOST_SEARCHED = 1000
 """Edges that one search for a cycle may follow. This keeps fusion linear."""
@@ -141,7 +141,8 @@ class Graph:
         if isinstance(op, ops.CoreOp) and (computed or is_scalar or is_view):
             operands = [self._node(operand, depth=depth + 1) for operand in op.operands]
             node = Node(value, next(self._numbers), operands)
-            chain = 1 + max((self.floating.get(operand, 0) for operand in operands), default=0)
+            chain = max((self.floating.get(operand, 0) for operand in operands), default=0)
+            chain += 3 if isinstance(op, ops.ReshapeOp) else 1
             floats = node.is_view and (self._views_float or launches_nothing(node))
             if not computed or (floats and chain <= MOST_VIEWS):
                 self.floating[node] = chain

@@ -14,12 +14,20 @@ from functools import cached_property
 from typing import TypeAlias
 
 from ...dialects.kernel.body import Kind, Node
-from ...dialects.kernel.layout import Refusal
+from ...dialects.kernel.layout import Layout, Refusal
 from ...errors import Error
 from .graph import Group
 
 MOST_MEMBERS = 128
 MOST_BUFFERS = 48
+MOST_DIVISIONS = 3
+"""Each reshape of a transpose nests an index in a division, and doubles its length."""
+
+
+def _nested_divisions(layout: Layout) -> int:
+    indices = {use.indices for uses in (layout.uses, *layout.operand_uses) for use in uses}
+    indices.update(route.index for route in layout.routes.values())
+    return max((i.divisions for index in indices for i in index), default=0)
 
 
 @dataclass(frozen=True)
@@ -51,7 +59,8 @@ class Merge:
                 return f"the kernel would have more than {MOST_MEMBERS} ops"
             if len(body.inputs) + len(body.results) > MOST_BUFFERS:
                 return f"the kernel would read and write more than {MOST_BUFFERS} tensors"
-            _ = self.merged.layout
+            if _nested_divisions(self.merged.layout) > MOST_DIVISIONS:
+                return "the indices would pass through too many reshapes"
         except Refusal as refusal:
             return str(refusal)
         return None

@@ -157,3 +157,13 @@ def test_fingerprints_tell_scalars_apart_but_not_weights():
 
     assert key([1, 2, 3]) == key([4, 5, 6])
     assert key(0.0) != key(-0.0)
+
+
+@pytest.mark.parametrize("between", [core.abs, lambda x: x])
+def test_a_chain_of_shuffles_keeps_its_indices_short(agree, noise, between):
+    def shuffles(x):
+        for _ in range(14):
+            x = between(core.reshape(core.transpose(x, perm=(1, 0)), shape=(35, 6)))
+        return x
+
+    agree(shuffles, noise(35, 6))
