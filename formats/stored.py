@@ -17,9 +17,10 @@ from typing import cast
 from xdsl.context import Context
 from xdsl.dialects.builtin import ArrayAttr, DictionaryAttr, ModuleOp, UnknownLoc
 from xdsl.ir import Attribute, Operation
-from xdsl.parser import Parser
+from xdsl.parser import Parser, ParserState
 from xdsl.printer import Printer
 from xdsl.utils.exceptions import DiagnosticException, ParseError
+from xdsl.utils.lexer import Input
 from xdsl.utils.mlir_lexer import MLIRLexer, MLIRToken, MLIRTokenKind, StringLiteral
 
 from .. import limits
@@ -41,6 +42,9 @@ _BRACKETS = re.compile(r'//[^\n]*|"(?:[^"\\\n]|\\.)*"|[\[\](){}]')
 class _UnicodeLexer(MLIRLexer):
     """xDSL prints a name that is not ASCII with escapes, and would read that back as bytes."""
 
+    # Possessive, unlike the base's, which takes exponential time over a string with no end.
+    _unescaped_characters_regex = re.compile(r'"(?:[^"\\\n\v\f]++|\\(?:["nt\\]|[0-9A-Fa-f]{2}))*+"')
+
     def lex(self) -> MLIRToken:
         token = super().lex()
         if token.kind is MLIRTokenKind.BYTES_LIT:
@@ -57,10 +61,8 @@ class _LocatingParser(Parser):
         self.source, self.locates, self.count = name, locates, 0
         self.lines = text.split("\n")
         self.line_starts = [0, *(match.end() for match in re.finditer("\n", text))]
-        super().__init__(ctx, text, name)
-        lexer = _UnicodeLexer(self.lexer.input)
-        lexer.pos = self.lexer.pos
-        self._parser_state.lexer = lexer
+        super().__init__(ctx, "", name)
+        self._parser_state = ParserState(_UnicodeLexer(Input(text, name)))
 
     def span_at(self, position: int) -> Span:
         line = bisect_right(self.line_starts, position)

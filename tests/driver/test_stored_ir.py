@@ -86,6 +86,13 @@ def test_limits(scale, monkeypatch, tmp_path):
         af.read(scale)
 
 
+@pytest.mark.parametrize("start", ["", "builtin.module attributes {a = "])
+def test_a_string_with_no_end_is_refused(tmp_path, start):
+    (tmp_path / "m.mlir").write_text(start + '"' + "a" * 500)
+    with pytest.raises(af.Error, match="m.mlir:1:.* closing string"):
+        af.read(tmp_path / "m.mlir")
+
+
 def test_mutated_text_gives_only_our_errors(tmp_path):
     _, path = saved(tmp_path)
     text, chance, refused = path.read_text(), random.Random(0), 0
