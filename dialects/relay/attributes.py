@@ -115,7 +115,7 @@ def _canonical(kind: Kind, value: Any) -> Any:
                 raise TypeError
             return pairs
         case Kind.DTYPE if not isinstance(value, str):
-            return np.dtype(value).name
+            return np.dtype(cast(Any, value)).name
         case _ if isinstance(value, str):
             return "" if kind is Kind.DTYPE and value == "void" else str(value)
         case _:
@@ -357,3 +357,11 @@ _schema(
     coordinate_transformation_mode=_text("half_pixel"),
 )
 _schema("Variance", **_REDUCE, unbiased=_bool(False))
+_schema(
+    "ROIAlign",
+    pooled_size=_ints(),
+    spatial_scale=_float(),
+    sample_ratio=_int(-1),
+    layout=_text("NCHW"),
+    mode=_text("avg"),
+)

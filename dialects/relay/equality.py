@@ -68,8 +68,8 @@ def _is_value(node: Expr) -> bool:
 
 def first_difference(lhs: Any, rhs: Any, map_free_vars: bool = False) -> tuple[Any, Any] | None:
     """A pair of parts that differ, or None if there is none."""
-    forward: dict[Expr, Expr] = {}
-    backward: dict[Expr, Expr] = {}
+    forward: dict[Any, Any] = {}
+    backward: dict[Any, Any] = {}
     bound: set[tuple[Var, Var]] = set()
     pending: list[tuple[Any, Any]] = [(lhs, rhs)]
     while pending:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from typing import Any
 
 from ...errors import Error
 from .expressions import Expr, Function, GlobalVar, Printable
@@ -14,16 +15,14 @@ def _name(key: str | GlobalVar) -> str:
 
 
 class IRModule(Printable):
-    def __init__(self, functions: Mapping[str | GlobalVar, Function] | None = None) -> None:
+    def __init__(self, functions: Mapping[Any, Function] | None = None) -> None:
         self.by_name: dict[str, Function] = {}
         self._globals: dict[str, GlobalVar] = {}
         for key, function in (functions or {}).items():
             self[key] = function
 
     @staticmethod
-    def from_expr(
-        expr: Expr, functions: Mapping[str | GlobalVar, Function] | None = None
-    ) -> IRModule:
+    def from_expr(expr: Expr, functions: Mapping[Any, Function] | None = None) -> IRModule:
         """A module whose `main` is `expr`, or computes it from its free variables."""
         module = IRModule(functions)
         module["main"] = expr

@@ -219,6 +219,7 @@ _declare(
     3 ScatterND* scatter_nd
     3 SparseToDense sparse_to_dense
     5 Softmax qnn.softmax
+    2 ROIAlign* vision.roi_align
     1 - annotation.stop_fusion annotation.checkpoint
     1 Compiler* annotation.compiler_begin annotation.compiler_end
     1 OnDevice on_device

@@ -24,7 +24,7 @@ from ..legalise.relay.table import DependsOnData, check_operands
 MOST_TRACKED = 64
 """The contents of a tensor this small are followed, as it may be a shape."""
 
-_TRIAL_SIZES = (480, 720)
+_TRIAL_SIZES = (48, 96)
 """With many factors, so that reshapes and splits go through."""
 
 Contents: TypeAlias = Array | None

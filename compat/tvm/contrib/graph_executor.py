@@ -56,10 +56,9 @@ class GraphModule:
         return list(self._ports).index(name) if name in self._ports else -1
 
     def get_input(self, index: str | int) -> NDArray:
-        port = self._ports[self._name(index)]
-        if port.name not in self._inputs:
-            self._inputs[port.name] = NDArray(np.zeros(port.shape, port.dtype))
-        return self._inputs[port.name]
+        if (name := self._name(index)) not in self._inputs:
+            raise Error(f"the input {name} has not been set")
+        return self._inputs[name]
 
     def get_output(self, index: int, out: NDArray | None = None) -> NDArray:
         if self._outputs is None:

@@ -84,13 +84,9 @@ def operator(name: str, required: str = "data", /, **optional: Any) -> Callable[
     """
     fields = OPERATORS[name].schema.fields
     defaults = {key: fields[key].default if x is ... else x for key, x in optional.items()}
-    signature = Signature(
-        Parameter(key, Parameter.POSITIONAL_OR_KEYWORD, default=default)
-        for key, default in {
-            **dict.fromkeys(required.split(), Parameter.empty),
-            **defaults,
-        }.items()
-    )
+    listed = {**dict.fromkeys(required.split(), Parameter.empty), **defaults}.items()
+    kind = Parameter.POSITIONAL_OR_KEYWORD
+    signature = Signature([Parameter(key, kind, default=default) for key, default in listed])
 
     def function(*args: Any, **kwargs: Any) -> Call:
         bound = signature.bind(*args, **kwargs)

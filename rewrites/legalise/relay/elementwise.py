@@ -87,7 +87,7 @@ def _whole(build: Callable[[Value], Value]) -> Callable[[Value], Value]:
     return lambda x: build(x) if x.dtype.kind == "f" else x
 
 
-def _logical(build: Callable[..., Value]) -> Callable[..., Value]:
+def _logical(build: Callable[..., Any]) -> Callable[..., Value]:
     return lambda *xs: build(*(c.cast(x, bool) for x in xs))
 
 

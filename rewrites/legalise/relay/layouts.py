@@ -82,4 +82,5 @@ def sides(padding: Ints, rank: int) -> tuple[Ints, Ints]:
         return padding[:rank], padding[rank:]
     counts = " or ".join(map(str, sorted({1, rank, 2 * rank})))
     require(len(padding) in (1, rank), f"padding {list(padding)} must have {counts} elements")
-    return (per_axis("padding", padding, rank),) * 2
+    widths = per_axis("padding", padding, rank)
+    return widths, widths

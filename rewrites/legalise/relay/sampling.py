@@ -7,7 +7,7 @@ import itertools
 import math
 import operator
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -201,3 +201,49 @@ def grid_sample(
             term = term * c.unsqueeze(weight, -1) if isinstance(weight, Value) else term
         terms.append(term)
     return c.cast(c.moveaxis(functools.reduce(operator.add, terms), -1, 1), x.dtype)
+
+
+@legalises("vision.roi_align")
+def roi_align(
+    x: Value,
+    rois: Value,
+    *,
+    pooled_size: Ints,
+    spatial_scale: float,
+    sample_ratio: int,
+    layout: str,
+    mode: str,
+) -> Value:
+    """A region is an image's number and then left, top, right and bottom."""
+    pixels = layouts.convert(x, layout, "NHWC")
+    require(rois.rank == 2 and rois.shape[1] == 5, f"the regions must be [n, 5], not {rois.spec}")
+    require(x.dtype.kind == "f", f"the data must be floats, not {x.dtype}")
+    require(sample_ratio > 0, "sample_ratio must be positive: a count cannot depend on data")
+    same_dtype(x, rois)
+    cells = layouts.per_axis("pooled_size", pooled_size, 2)
+    for count in cells:
+        check_table(count * sample_ratio)
+    image, left, top, right, bottom = (
+        c.reshape(column, (column.size, 1, 1)) for column in c.unstack(c.widen(rois), 1)
+    )
+    shape = (rois.shape[0], *(count * sample_ratio for count in cells))
+    places, within = list[Value](), list[Value]()
+    for axis, (first, last) in enumerate([(top, bottom), (left, right)], 1):
+        start, size = first * spatial_scale, pixels.shape[axis]
+        extent = c.broadcast_to(core.max(last * spatial_scale - start, 1), shape)
+        at = start + extent * c.along((np.arange(shape[axis]) + 0.5) / shape[axis], extent, axis)
+        within.append((at >= -1) & (at <= size))
+        places.append(c.clip(at, 0, size - 1))
+    terms: list[Value] = []
+    for corner in itertools.product(*(_taps(at, "bilinear") for at in places)):
+        coordinates = (c.broadcast_to(image, shape), *(place for place, _ in corner))
+        indices = c.stack([c.cast(each, np.int32) for each in coordinates], -1)
+        weight = functools.reduce(operator.mul, (weight for _, weight in corner))
+        taken = c.gather_nd(c.widen(pixels), indices, mode="clip", negative=False)
+        terms.append(taken * c.unsqueeze(cast(Value, weight), -1))
+    total = functools.reduce(operator.add, terms)
+    samples = core.select(c.unsqueeze(within[0] & within[1], -1), total, 0)
+    split = (shape[0], cells[0], sample_ratio, cells[1], sample_ratio, pixels.shape[-1])
+    grouped, is_mean = c.reshape(samples, split), choice("mode", mode, ("avg", "max")) == "avg"
+    pooled = c.mean(grouped, (2, 4)) if is_mean else c.reduce(grouped, "max", (2, 4))
+    return layouts.convert(c.cast(pooled, x.dtype), "NHWC", layout)
