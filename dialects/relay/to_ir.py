@@ -39,6 +39,9 @@ from .module import IRModule
 from .traversal import Steps, run, users
 from .types import MOST_NESTED, FuncType, type_to_ir
 
+_MOST_IN_SCOPE = 32
+"""Bindings under one `relay.scope`. xDSL copies all of an op's operands to change one."""
+
 
 @dataclass(eq=False)
 class _Scope:
@@ -191,7 +194,7 @@ class _FunctionBuilder:
     def _lets(self, first: Let) -> Steps[SSAValue]:
         scope, bindings = self.scopes[first], list[SSAValue]()
         node: Expr = first
-        while isinstance(node, Let) and (node is first or self._continues_chain(node)):
+        while isinstance(node, Let) and (node is first or self._continues_chain(node, bindings)):
             if isinstance(node.value, Function) and node.value not in self.values:
                 self.values[node.value] = yield self._function(node.value, node.var)
             operands = yield self._operands([node.value], scope)
@@ -203,8 +206,8 @@ class _FunctionBuilder:
             node = node.body
         return self._add(first, ops.ScopeOp, bindings + (yield self._operands([node], scope)))
 
-    def _continues_chain(self, node: Let) -> bool:
-        return len(self.users[node]) == 1 and not node.spans
+    def _continues_chain(self, node: Let, bindings: Sequence[SSAValue]) -> bool:
+        return len(self.users[node]) == 1 and not node.spans and len(bindings) < _MOST_IN_SCOPE
 
     def global_function(self, name: str, root: Function) -> func.FuncOp:
         scope = self._parameters(root)
