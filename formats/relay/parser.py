@@ -92,6 +92,8 @@ class _Parser(ValueParser):
     def module(self, module: IRModule) -> IRModule:
         scanner, unreadable = self.scanner, dict[str, Error]()
         self.globals = {var.name_hint: var for var in module.get_global_vars()}
+        if scanner.at_end:
+            raise Error("there is no program in this text", scanner.source)
         if not scanner.peek(_DEFINITION):
             main = self.lone_expression()
             if not isinstance(main, Function):
