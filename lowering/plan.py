@@ -1,7 +1,7 @@
 """What a template makes of one kernel: stages of parallel tasks, and the memory that they use.
 
-A plan depends on the kernel's body and types, never on its weights' contents, so equal kernels
-share one.
+A plan depends on the kernel's body and types, and on its weights' contents only through
+`small_weights`, so equal kernels share one.
 """
 
 from __future__ import annotations
@@ -60,6 +60,8 @@ class Plan:
         self.options = options
         self.arguments = list(arguments)
         self.stages: list[Stage] = []
+        self.small_weights: frozenset[int] = frozenset()
+        """The positions of the int8 constants that lie from -64 to 64."""
         self.template = ""
         """How the kernel runs, in a few words, for reports."""
 

@@ -99,9 +99,11 @@ class Schedule:
             Layout.of(x.owner.spec) if isinstance(x.owner, core.ConstantOp) else layout_of(x)
             for x in values
         ]
-        key = fingerprint(kernel), tuple(layout.strides for layout in layouts)
+        small = frozenset(i for i, x in enumerate(values) if _is_small_weight(x))
+        key = fingerprint(kernel), tuple(layout.strides for layout in layouts), small
         if (plan := self._plans.get(key)) is None:
             plan = self._plans[key] = self._empty_plan(layouts)
+            plan.small_weights = small
             _lower(kernel, plan)
         self._record(op, plan, values)
 
@@ -132,6 +134,13 @@ class Schedule:
         if root in self._allocations:
             return Address(self._allocations[root], self.guard_bytes + offset)
         return Address(cast(BlockArgument, root).index, offset)
+
+
+def _is_small_weight(value: SSAValue) -> bool:
+    if not isinstance(value.owner, core.ConstantOp) or value.owner.spec.dtype != "int8":
+        return False
+    weight = value.owner.weight.array
+    return bool(weight.min(initial=0) >= -64 and weight.max(initial=0) <= 64)
 
 
 def _root(value: SSAValue) -> tuple[SSAValue, int]:

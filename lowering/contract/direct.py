@@ -56,7 +56,7 @@ def _described(kind: str, tile: Tile) -> str:
 
 def lower_matmul(plan: Plan, site: Site) -> None:
     a, b, result = operand_spec(site, 0), operand_spec(site, 1), site.anchor.spec
-    products = products_for(plan, a.dtype, b.dtype)
+    products = products_for(plan, site)
     left = _left(plan, site, products, (0,) * a.rank, (0,) * a.rank)
     batch_shape, (channels, columns) = b.shape[:-2], b.shape[-2:]
     row_shape, row_strides = a.shape[b.rank - 2 : -1], left.strides[b.rank - 2 : -1]
@@ -95,7 +95,7 @@ def lower_conv(plan: Plan, site: Site) -> None:
     x, w, result = operand_spec(site, 0), operand_spec(site, 1), site.anchor.spec
     attrs = site.anchor.attrs
     groups, (*taps, channels, _) = attrs["groups"], w.shape
-    columns, products = w.shape[-1] // groups, products_for(plan, x.dtype, w.dtype)
+    columns, products = w.shape[-1] // groups, products_for(plan, site)
     if groups > 1 and channels % products.group:
         products = Products(result.dtype, result.dtype, result.dtype, spare_registers=1)
     left = _left(plan, site, products, (0, *attrs["low"], 0), (0, *attrs["high"], 0))

@@ -8,9 +8,9 @@ from functools import reduce
 
 import numpy as np
 
-from ...dialects.shapes import DType
-from ..emitter import Emitter, Vec
-from ..plan import Plan
+from ...dialects.shapes import DType, spec_of
+from ..emitter import Vec
+from ..plan import Plan, Site
 from ..target import Target
 
 U8, I8, I16, I32 = (np.dtype(name) for name in ("uint8", "int8", "int16", "int32"))
@@ -43,19 +43,27 @@ def has_byte_dot_product(target: Target) -> bool:
     return ("avx512vnni" if target.vector_bytes == 64 else "avxvnni") in target.features
 
 
-def _pair_instruction(target: Target) -> str | None:
-    feature, name = {
-        16: ("sse2", "llvm.x86.sse2.pmadd.wd"),
-        32: ("avx2", "llvm.x86.avx2.pmadd.wd"),
-        64: ("avx512bw", "llvm.x86.avx512.pmaddw.d.512"),
-    }[target.vector_bytes]
-    return name if feature in target.features else None
+# By vector width: the feature needed, then the instructions that multiply and add pairs of words
+# and pairs of bytes.
+_PAIR_INSTRUCTIONS = {
+    16: ("ssse3", "llvm.x86.sse2.pmadd.wd", "llvm.x86.ssse3.pmadd.ub.sw.128"),
+    32: ("avx2", "llvm.x86.avx2.pmadd.wd", "llvm.x86.avx2.pmadd.ub.sw"),
+    64: ("avx512bw", "llvm.x86.avx512.pmaddw.d.512", "llvm.x86.avx512.pmaddubs.w.512"),
+}
 
 
 def _add_pairs(total: Vec, left: Vec, right: Vec) -> Vec:
-    e: Emitter = total.e
-    name = _pair_instruction(e.target) or ""
-    return total + e.intrinsic(name, [left.bitcast(I16), right.bitcast(I16)], I32, total.lanes)
+    _, name, _ = _PAIR_INSTRUCTIONS[total.e.target.vector_bytes]
+    return total + total.e.intrinsic(
+        name, [left.bitcast(I16), right.bitcast(I16)], I32, total.lanes
+    )
+
+
+def _add_small_quads(total: Vec, left: Vec, right: Vec) -> Vec:
+    """The first step saturates at 16 bits, which small weights cannot reach."""
+    _, _, name = _PAIR_INSTRUCTIONS[total.e.target.vector_bytes]
+    pairs = total.e.intrinsic(name, [left.bitcast(U8), right.bitcast(I8)], I16, 2 * total.lanes)
+    return _add_pairs(total, pairs, pairs.like(1))
 
 
 def add_quads(total: Vec, left: Vec, right: Vec) -> Vec:
@@ -63,13 +71,17 @@ def add_quads(total: Vec, left: Vec, right: Vec) -> Vec:
     return total.e.intrinsic(name, [total, left.bitcast(U8), right.bitcast(I8)], I32, total.lanes)
 
 
-def products_for(plan: Plan, left: DType, right: DType) -> Products:
+def products_for(plan: Plan, site: Site) -> Products:
+    left, right = (spec_of(operand.type).dtype for operand in site.anchor.operands)
     if left.kind == "f" or left.itemsize > 2:
         wide = np.dtype(np.float32) if left == np.float16 else left
         return Products(wide, wide, wide, spare_registers=int(left.kind != "f"))
     if plan.uses("integer-dot-products"):
+        has_pairs = _PAIR_INSTRUCTIONS[plan.target.vector_bytes][0] in plan.target.features
         if (left, right) == (U8, I8) and has_byte_dot_product(plan.target):
             return Products(U8, I8, I32, 4, 0, add_quads)
-        if left != np.uint16 and _pair_instruction(plan.target):
+        if (left, right) == (U8, I8) and has_pairs and site.constant(1) in plan.small_weights:
+            return Products(U8, I8, I32, 4, 1, _add_small_quads)
+        if left != np.uint16 and has_pairs:
             return Products(I16, I16, I32, 2, 1, _add_pairs)
     return Products(I32, I32, I32, spare_registers=1)

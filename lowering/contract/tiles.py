@@ -117,7 +117,9 @@ def best_tile(target: Target, products: Products, rows: int, columns: int, talle
     free = target.registers - 1 - products.spare_registers
     tiles: list[Tile] = []
     for vectors in range(1, min(needed, 8) + 1):
-        split = Split.at_most(rows, min(free // vectors - 1, tallest))
+        # NEON multiplies by a lane of a register, so there each row holds one more.
+        fitting = (free - vectors) // (vectors + ("neon" in target.features))
+        split = Split.at_most(rows, min(fitting, tallest))
         whole, rest = divmod(needed, vectors)
         cycles = sum(
             count * (whole * _step_cycles(height, vectors) + (rest and _step_cycles(height, rest)))

@@ -207,7 +207,8 @@ def quantised_cases():
             return lambda values: values["x0"].builder.constant(array)
 
         cases.add(core.matmul, centred((13, 50)), weight((50, 37), 127))
-        cases.add(core.matmul, centred((2, 9, 64)), weight((64, 32), 63))
+        for most in (63, 65):
+            cases.add(core.matmul, centred((2, 9, 64)), weight((64, 32), most))
         attrs = {"strides": (1, 2), "dilations": (1, 1), "low": (1, 1), "high": (1, 0)}
         cases.add(core.conv, centred((1, 6, 9, 5)), weight((3, 3, 5, 20), 127), **attrs)
     return cases
@@ -215,6 +216,16 @@ def quantised_cases():
 
 def test_quantised_products_are_exact():
     quantised_cases().check()
+
+
+@pytest.mark.parametrize("weight", [-65, -64, 64, 65])
+def test_sums_of_the_largest_bytes_do_not_saturate(weight):
+    def program(x):
+        return core.matmul(x, x.builder.constant(np.full((8, 16), weight, np.int8)))
+
+    x = np.full((3, 8), 255, np.uint8)
+    (y,) = af.compile(build_program({"x": Spec(x.shape, x.dtype)}, program))(x)
+    np.testing.assert_array_equal(y, np.full((3, 16), 8 * 255 * weight))
 
 
 def test_byte_dot_products_with_the_instruction_spelled_out(monkeypatch):
