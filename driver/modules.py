@@ -42,12 +42,13 @@ def _names(plugins: Sequence[Plugin]) -> str:
 
 
 def format_of(plugins: Sequence[Plugin], path: Path, data: bytes) -> Format | None:
-    head = data[:HEAD_BYTES]
+    if not (head := data[:HEAD_BYTES]):
+        raise Error("the file is empty", str(path))
     if path.suffix == ".mlir" or _LOOKS_LIKE_MLIR.search(peek_text(head)):
         return None
     format = recognise(plugins, path, head)
     if format is None and path != STDIN:
-        what = "this is in no format that Anchorfuse reads" if data else "the file is empty"
+        what = "this is in no format that Anchorfuse reads"
         raise Error(what, str(path), notes=[f"formats: {_names(plugins)}"])
     return format
 

@@ -93,6 +93,12 @@ def test_a_string_with_no_end_is_refused(tmp_path, start):
         af.read(tmp_path / "m.mlir")
 
 
+def test_an_empty_file_is_called_that(tmp_path):
+    (tmp_path / "m.mlir").touch()
+    with pytest.raises(af.Error, match="m.mlir: error: the file is empty"):
+        af.read(tmp_path / "m.mlir")
+
+
 def test_mutated_text_gives_only_our_errors(tmp_path):
     _, path = saved(tmp_path)
     text, chance, refused = path.read_text(), random.Random(0), 0
