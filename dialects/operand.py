@@ -35,7 +35,7 @@ class Operand(ABC):
 X = TypeVar("X", bound=Operand)
 
 
-def term(op: type[Operation], *operands: X | Any, **attrs: Any) -> Any:
+def term(op: type[Operation], *operands: Any, **attrs: Any) -> Any:
     """Apply `op`. Some operands may be Python numbers or arrays, but not all."""
     first = next((operand for operand in operands if isinstance(operand, Operand)), None)
     if first is None:

@@ -54,7 +54,7 @@ def for_vectors(e: Emitter, size: int, lanes: int, body: Callable[[Expr, int], N
 
 
 def dot(index: Sequence[Index], strides: Sequence[int]) -> Expr:
-    return sum((i * stride for i, stride in zip(index, strides, strict=True)), Expr())
+    return Expr.of(sum(i * stride for i, stride in zip(index, strides, strict=True)))
 
 
 def operand_spec(site: Site, operand: int) -> Spec:

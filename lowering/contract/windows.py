@@ -1,8 +1,8 @@
 """Depthwise convolutions and pools, vectorised across channels.
 
 A tile is a run of pixels along the last spatial axis, so each input is loaded once for all the taps
-that meet it. Padding is never built: the loops over other axes skip it, and the tiles at the ends of
-a line are compiled without the taps that fall outside.
+that meet it. Padding is never built: the loops over other axes skip it, and the tiles at the ends
+of a line are compiled without the taps that fall outside.
 """
 
 from __future__ import annotations
