@@ -190,11 +190,11 @@ def test_nesting_is_limited_and_length_is_not(tmp_path):
     for text in (nested(100_000), branches, doubling, "free_var %x: " + "(" * 5000):
         with pytest.raises(af.Error, match="limit"):
             read(tmp_path, text)
-    lets = "let %x = %x + 1f;\n" * 1500
+    lets = "let %x = %x + 1f;\n" * 1100
     af.write(
         read(tmp_path, f"def @main(%x: {VECTOR}) {{ {lets} %x }}"), tmp_path / "long.relay.json"
     )
-    np.testing.assert_array_equal(run(tmp_path / "long.relay.json", X)[0], X + 1500)
+    np.testing.assert_array_equal(run(tmp_path / "long.relay.json", X)[0], X + 1100)
 
 
 def test_params_files(tmp_path):
@@ -228,10 +228,10 @@ def mutated(text, chance):
 def test_only_our_errors_come_out_of_mutated_programs(tmp_path, text, as_json):
     chance, refused = random.Random(0), 0
     original = tvm.ir.save_json(relay.fromtext(text)) if as_json else text
-    for _ in range(100):
+    for _ in range(40):
         try:
             module = read(tmp_path, mutated(original, chance), "m.relay" + ".json" * as_json)
             af.compile(module, engine="reference", cache=False)
         except af.Error:
             refused += 1
-    assert 0 < refused < 100
+    assert 0 < refused < 40

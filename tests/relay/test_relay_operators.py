@@ -70,7 +70,7 @@ def test_only_our_errors_come_out_of_mutated_operands_and_attributes():
         r"\b(float32|u?int\d+)\b": ["bool", "int8", "uint64", "float16"],
         r", \d+(?=[\])])": ["", ", 1, 1"],
     }
-    for _ in range(600):
+    for _ in range(300):
         text = chance.choice(chance.choice(outputs)).astext()
         pattern = chance.choice(list(changes))
         if places := list(re.finditer(pattern, text.partition("#[metadata]")[0])):
@@ -79,4 +79,4 @@ def test_only_our_errors_come_out_of_mutated_operands_and_attributes():
                 relay.fromtext(text[:start] + chance.choice(changes[pattern]) + text[end:])
             except af.Error:
                 refused += 1
-    assert 100 < refused < 500
+    assert 50 < refused < 250

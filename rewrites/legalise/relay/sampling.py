@@ -238,9 +238,9 @@ def roi_align(
     for corner in itertools.product(*(_taps(at, "bilinear") for at in places)):
         coordinates = (c.broadcast_to(image, shape), *(place for place, _ in corner))
         indices = c.stack([c.cast(each, np.int32) for each in coordinates], -1)
-        weight = functools.reduce(operator.mul, (weight for _, weight in corner))
+        weight = cast(Value, corner[0][1]) * corner[1][1]
         taken = c.gather_nd(c.widen(pixels), indices, mode="clip", negative=False)
-        terms.append(taken * c.unsqueeze(cast(Value, weight), -1))
+        terms.append(taken * c.unsqueeze(weight, -1))
     total = functools.reduce(operator.add, terms)
     samples = core.select(c.unsqueeze(within[0] & within[1], -1), total, 0)
     split = (shape[0], cells[0], sample_ratio, cells[1], sample_ratio, pixels.shape[-1])
