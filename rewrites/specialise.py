@@ -32,7 +32,9 @@ def _narrowed(name: str, declared: Attribute, shape: Shape) -> Spec:
     """The declared type with the shape filled in, if it fits."""
     if isinstance(declared, UnrankedTensorType):
         return Spec(shape, dtype_of(cast("UnrankedTensorType[Attribute]", declared).element_type))
-    spec = spec_of(declared)
+    if not isinstance(declared, TensorType):
+        raise Error(f"the model does not state the type of {name}")
+    spec = spec_of(cast(Attribute, declared))
     fits = len(shape) == spec.rank
     if not fits or any(n not in (OPEN, m) for n, m in zip(spec.shape, shape, strict=True)):
         raise Error(f"{name} has shape {list(shape)}, but the model needs {spec}")

@@ -20,9 +20,9 @@ def lower(plan: Plan, site: Site) -> None:
         case ops.MatmulOp():
             direct.lower_matmul(plan, site)
         case ops.PoolOp():
-            windows.lower_pool(plan, site)
+            windows.windows_of(plan, site).lower()
         case ops.ConvOp() if windows.is_depthwise(anchor) and plan.uses("depthwise"):
-            windows.lower_depthwise(plan, site)
+            windows.windows_of(plan, site).lower()
         case ops.ConvOp():
             if (transform := winograd.best_transform(plan, site)) is not None:
                 winograd.lower(plan, site, transform)

@@ -80,7 +80,6 @@ def lower(plan: Plan, product: Product) -> None:
             batch, chunk, block = unravel(e.task, (panels.batches, chunks.parts, blocks.parts))
         first_panel, panel_count = blocks.run(e, block)
         first_tile, tile_count = chunks.run(e, chunk)
-        finish = _finisher(e, product, batch)
         next_panel = first_panel + panel_count
         if not schedule.blocks_outermost:
             next_panel = e.choose(e.inside(block, 0, blocks.parts - 1), next_panel, 0)
@@ -91,26 +90,49 @@ def lower(plan: Plan, product: Product) -> None:
 
         with e.loop(tile_count) as t:
             number = narrowed(e, first_tile + t, chunks.total)
-            line, part = unravel(number, (product.lines, tile.rows.parts))
             tiles_done = number if schedule.blocks_outermost else t
 
-            def rows(start: Expr, height: int) -> None:
-                first_row = line * tile.rows.total + start
-                offsets = [product.left_at(batch, first_row + r) for r in range(height)]
-                offsets = _hoisted(e, offsets)
-                with e.loop(panel_count) as p:
-                    ahead = (batch * tile.panels + next_panel) * panels.panel_size
-                    ahead += (tiles_done * blocks.longest + p) * (sides.depth.iterations * step)
-                    streams = [Stream(sides.right, ahead, step, 2)] if prefetches else []
+            def streams(panel: Expr) -> list[Stream]:
+                ahead = (batch * tile.panels + next_panel) * panels.panel_size
+                ahead += (tiles_done * blocks.longest + panel) * (sides.depth.iterations * step)
+                return [Stream(sides.right, ahead, step, 2)] if prefetches else []
 
-                    def columns(panel: Expr, width: int) -> None:
-                        at = (batch * tile.panels + panel) * panels.panel_size
-                        totals = sides.accumulate(e, offsets, at, width, streams)
-                        finish(first_row, panel * tile.width, width, totals)
+            line, part = unravel(number, (product.lines, tile.rows.parts))
+            _row_tile(e, product, batch, line, part, (first_panel, panel_count), streams)
 
-                    tile.specialise_panel(e, first_panel + p, columns)
 
-            tile.rows.specialise(e, part, rows)
+def one_line(e: Emitter, product: Product, line: Expr) -> None:
+    """All the columns of one line, for a product with one batch."""
+    tile = product.panels.tile
+    with e.loop(tile.rows.parts) as part:
+        _row_tile(e, product, Expr(), line, part, (Expr(), Expr.of(tile.panels)), lambda _: [])
+
+
+def _row_tile(
+    e: Emitter,
+    product: Product,
+    batch: Expr,
+    line: Expr,
+    part: Expr,
+    block: tuple[Expr, Expr],
+    streams: Callable[[Expr], list[Stream]],
+) -> None:
+    panels, tile, finish = product.panels, product.panels.tile, _finisher(e, product, batch)
+    first_panel, panel_count = block
+
+    def rows(start: Expr, height: int) -> None:
+        first_row = line * tile.rows.total + start
+        offsets = _hoisted(e, [product.left_at(batch, first_row + r) for r in range(height)])
+        with e.loop(panel_count) as p:
+
+            def columns(panel: Expr, width: int) -> None:
+                at = (batch * tile.panels + panel) * panels.panel_size
+                totals = product.sides.accumulate(e, offsets, at, width, streams(p))
+                finish(first_row, panel * tile.width, width, totals)
+
+            tile.specialise_panel(e, first_panel + p, columns)
+
+    tile.rows.specialise(e, part, rows)
 
 
 def _hoisted(e: Emitter, offsets: list[Expr]) -> list[Expr]:

@@ -36,7 +36,12 @@ def _left(plan: Plan, site: Site, products: Products, low: Ints, high: Ints) -> 
 
 
 def _tiling(
-    plan: Plan, products: Products, shape: Shape, strides: Ints, columns: int
+    plan: Plan,
+    products: Products,
+    shape: Shape,
+    strides: Ints,
+    columns: int,
+    by_lines: bool = False,
 ) -> tuple[int, Tile]:
     """Rows of this shape as lines, and the tile for one line."""
     rows, row = math.prod(shape), Var(0, math.prod(shape) - 1)
@@ -45,7 +50,7 @@ def _tiling(
     flat = best_tile(plan.target, products, rows, columns, tallest)
     by_line = best_tile(plan.target, products, shape[-1], columns, _TALLEST)
     lines = rows // shape[-1]
-    if not evenly_spaced and by_line.cycles * lines <= 1.03 * flat.cycles:
+    if by_lines or (not evenly_spaced and by_line.cycles * lines <= 1.03 * flat.cycles):
         return lines, by_line
     return 1, flat
 
@@ -92,6 +97,12 @@ def lower_matmul(plan: Plan, site: Site) -> None:
 
 
 def lower_conv(plan: Plan, site: Site) -> None:
+    product = conv_product(plan, site)
+    plan.template = _described("conv", product.panels.tile)
+    blocked.lower(plan, product)
+
+
+def conv_product(plan: Plan, site: Site, *, by_lines: bool = False) -> blocked.Product:
     x, w, result = operand_spec(site, 0), operand_spec(site, 1), site.anchor.spec
     attrs = site.anchor.attrs
     groups, (*taps, channels, _) = attrs["groups"], w.shape
@@ -102,7 +113,7 @@ def lower_conv(plan: Plan, site: Site) -> None:
     image_stride, *space_strides, channel_stride = left.strides
     steps = zip(space_strides, attrs["strides"], strict=True)
     row_shape, row_strides = result.shape[:-1], (image_stride, *(a * b for a, b in steps))
-    lines, tile = _tiling(plan, products, row_shape, row_strides, columns)
+    lines, tile = _tiling(plan, products, row_shape, row_strides, columns, by_lines)
     panels = Panels(products, tile, groups, tuple(taps), channels)
 
     def as_matrices(weight: Array) -> Array:
@@ -127,11 +138,6 @@ def lower_conv(plan: Plan, site: Site) -> None:
     spread = zip(taps, space_strides, attrs["dilations"], strict=True)
     tap_loops = [(count, stride * dilation) for count, stride, dilation in spread]
     depth = Depth.of([*tap_loops, (panels.groups, channel_stride * products.group)])
-    plan.template = _described("conv", tile)
     sides = Sides(products, depth, left.buffer, right, tile.width)
-    blocked.lower(
-        plan,
-        blocked.Product(
-            sides, panels, lines, left_at, x.nbytes // groups, finish, site.epilogue_cost
-        ),
-    )
+    left_bytes = x.nbytes // groups
+    return blocked.Product(sides, panels, lines, left_at, left_bytes, finish, site.epilogue_cost)

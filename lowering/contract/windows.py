@@ -85,7 +85,7 @@ def _tiles(axis: _Axis, places: int, longest: int) -> list[_Tiles] | None:
     return [_Tiles(run[0][2], len(run), run[0][0], run[0][1]) for run in runs]
 
 
-class _Windows:
+class Windows:
     def __init__(
         self,
         plan: Plan,
@@ -99,6 +99,7 @@ class _Windows:
         """`step(total, x, weight)` takes in one tap, in `dtype`, from a total of `start`."""
         self.plan, self.site, self.dtype, self.start = plan, site, dtype, start
         self.step, self.weights = step, weights
+        self.name = "pool" if weights is None else "depthwise"
         self.image, self.result = with_unit_stride(plan, site, 0), site.anchor.spec
         attrs, space = site.anchor.attrs, operand_spec(site, 0).shape[1:-1]
         facts = zip(space, window, attrs["strides"], attrs["dilations"], attrs["low"], strict=True)
@@ -106,27 +107,24 @@ class _Windows:
         self.lanes = plan.target.lanes(dtype)
 
     def lower(self) -> None:
+        self.plan.template = self.name
+        taps = math.prod(axis.taps for axis in self.axes)
+        cycles = self.result.size / self.lanes * (taps + self.site.epilogue_cost) / 2
+        for_each(self.plan, math.prod(self.result.shape[:-2]), cycles, self.one_line)
+
+    def one_line(self, e: Emitter, number: Expr, prefetches: bool = True) -> None:
         *line_shape, places, _ = self.result.shape
         held = self.axes[-1].taps if self.weights is not None else 2
         longest = min(self.plan.target.registers - held - 2, _LONGEST_TILE)
-        tiles = _tiles(self.axes[-1], places, longest)
-        taps = math.prod(axis.taps for axis in self.axes)
-
-        def line(e: Emitter, number: Expr) -> None:
-            place = unravel(number, tuple(line_shape))
-            ranges = [
-                axis.taps_inside(e, i) for axis, i in zip(self.axes[:-1], place[1:], strict=True)
-            ]
-            if tiles is None:
-                with e.loop(places) as x:
-                    self._pixel(e, [*place, x], [*ranges, self.axes[-1].taps_inside(e, x)])
-                return
-            for run in tiles:
-                with e.loop(run.count) as i:
-                    self._tile(e, [*place, i * run.length + run.start], ranges, run)
-
-        cycles = self.result.size / self.lanes * (taps + self.site.epilogue_cost) / 2
-        for_each(self.plan, math.prod(line_shape), cycles, line)
+        place = unravel(number, tuple(line_shape))
+        ranges = [axis.taps_inside(e, i) for axis, i in zip(self.axes[:-1], place[1:], strict=True)]
+        if (tiles := _tiles(self.axes[-1], places, longest)) is None:
+            with e.loop(places) as x:
+                self._pixel(e, [*place, x], [*ranges, self.axes[-1].taps_inside(e, x)])
+            return
+        for run in tiles:
+            with e.loop(run.count) as i:
+                self._tile(e, [*place, i * run.length + run.start], ranges, run, prefetches)
 
     def _sweep(
         self,
@@ -170,7 +168,12 @@ class _Windows:
         for_vectors(e, self.result.shape[-1], 4 * self.lanes, channels)
 
     def _tile(
-        self, e: Emitter, place: list[Expr], ranges: list[tuple[Expr, Expr]], run: _Tiles
+        self,
+        e: Emitter,
+        place: list[Expr],
+        ranges: list[tuple[Expr, Expr]],
+        run: _Tiles,
+        prefetches: bool,
     ) -> None:
         axis = self.axes[-1]
         by_source = sorted((p * axis.stride + t * axis.dilation, p, t) for p, t in run.meetings)
@@ -187,7 +190,8 @@ class _Windows:
                         totals[pixel] = self.step(totals[pixel], x, weights[t])
                 return totals
 
-            self._prefetch(e, place, c, run.length, lanes)
+            if prefetches:
+                self._prefetch(e, place, c, run.length, lanes)
             zeros = [e.constant(self.start, self.dtype, lanes)] * run.length
             self._finish(e, place, c, self._sweep(e, ranges, zeros, take))
 
@@ -222,25 +226,14 @@ class _Windows:
             finish(i, e.load(spilled, i * self.lanes, totals[0].lanes))
 
 
-def _working_dtype(dtype: DType) -> DType:
-    return np.dtype(np.float32) if dtype == np.float16 else dtype
+def windows_of(plan: Plan, site: Site) -> Windows:
+    attrs, dtype = site.anchor.attrs, site.anchor.spec.dtype
+    dtype = np.dtype(np.float32) if dtype == np.float16 else dtype
 
-
-def lower_depthwise(plan: Plan, site: Site) -> None:
     def step(total: Vec, x: Vec, weight: Vec | None) -> Vec:
-        assert weight is not None
-        return x.fma(weight, total)
+        return combine(attrs["kind"], total, x) if weight is None else x.fma(weight, total)
 
-    plan.template = "depthwise"
-    window, dtype = operand_spec(site, 1).shape[:-2], _working_dtype(site.anchor.spec.dtype)
-    _Windows(plan, site, window, dtype, 0, step, with_unit_stride(plan, site, 1)).lower()
-
-
-def lower_pool(plan: Plan, site: Site) -> None:
-    attrs, dtype = site.anchor.attrs, _working_dtype(site.anchor.spec.dtype)
-
-    def step(total: Vec, x: Vec, _: Vec | None) -> Vec:
-        return combine(attrs["kind"], total, x)
-
-    plan.template = "pool"
-    _Windows(plan, site, attrs["window"], dtype, identity(attrs["kind"], dtype), step, None).lower()
+    if isinstance(site.anchor, ConvOp):
+        window = operand_spec(site, 1).shape[:-2]
+        return Windows(plan, site, window, dtype, 0, step, with_unit_stride(plan, site, 1))
+    return Windows(plan, site, attrs["window"], dtype, identity(attrs["kind"], dtype), step, None)
