@@ -92,6 +92,13 @@ def map_file(path: Path) -> memoryview:
         return memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
 
 
+def refuse_lfs_pointer(path: Path, head: bytes) -> None:
+    if head.startswith(b"version https://git-lfs"):
+        raise Error(
+            "this is a Git LFS pointer, not the file itself", str(path), help="git lfs pull"
+        )
+
+
 def file_digest(path: Path) -> str:
     with reporting("read", path), open(path, "rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
@@ -173,6 +180,16 @@ def write_files(files: Mapping[Path, Contents], *, mode: int = 0o666) -> None:
 
 def write_file(path: Path, contents: Contents, *, mode: int = 0o666) -> None:
     write_files({path: contents}, mode=mode)
+
+
+def write_beside(path: Path, contents: Mapping[str, Contents]) -> None:
+    """The file itself comes last, so that what it refers to is already there."""
+    beside = {path.with_suffix(suffix): each for suffix, each in contents.items() if suffix}
+    if path in beside:
+        raise Error("this name is needed for the file of weights; choose another", str(path))
+    if path.exists() and not path.is_file():
+        beside = {}  # nothing belongs beside a device or a pipe
+    write_files({**beside, path: contents[""]})
 
 
 def import_file(path: Path) -> ModuleType:

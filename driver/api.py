@@ -11,6 +11,7 @@ import numpy as np
 import numpy.typing as npt
 
 from ..errors import Error
+from ..files import write_beside
 from ..plugin import Plugin
 from .compiler import Compiler
 from .engines import NativeEngine
@@ -87,7 +88,7 @@ def write(
     module: ModuleOp, path: PathLike, format: str | None = None, *, plugins: Plugins = ()
 ) -> None:
     """Save a module, as `format` or as the path's ending suggests, and otherwise as stored IR."""
-    from .modules import format_for_output, format_named, module_files, write_beside
+    from .modules import format_for_output, format_named, module_files
 
     loaded, path = Settings(plugins=_several(plugins)).loaded_plugins, Path(path)
     chosen = format_named(loaded, format) if format else format_for_output(loaded, path)

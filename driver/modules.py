@@ -11,7 +11,7 @@ from xdsl.dialects.builtin import ModuleOp
 from ..dialects import program
 from ..dialects.shapes import Array
 from ..errors import Error
-from ..files import Contents, decode_text, peek_text, read_file, write_files
+from ..files import Contents, decode_text, peek_text, read_file, refuse_lfs_pointer
 from ..formats.stored import parse_ir, stored_files
 from ..formats.weights import read_weights
 from ..plugin import Format, Plugin
@@ -44,6 +44,10 @@ def _names(plugins: Sequence[Plugin]) -> str:
 def format_of(plugins: Sequence[Plugin], path: Path, data: bytes) -> Format | None:
     if not (head := data[:HEAD_BYTES]):
         raise Error("the file is empty", str(path))
+    refuse_lfs_pointer(path, head)
+    if head.startswith(b"\x7fELF"):
+        hint = "only run, profile and anchorfuse.load open a built library"
+        raise Error("this is machine code, not a model", str(path), help=hint)
     if path.suffix == ".mlir" or _LOOKS_LIKE_MLIR.search(peek_text(head)):
         return None
     format = recognise(plugins, path, head)
@@ -119,11 +123,3 @@ def module_files(
     if format.write is None:
         raise Error(f"the format {format.name} can be read but not written")
     return format.write(module, path)
-
-
-def write_beside(path: Path, contents: Mapping[str, Contents]) -> None:
-    """The file itself comes last, so that what it refers to is already there."""
-    beside = {path.with_suffix(suffix): each for suffix, each in contents.items() if suffix}
-    if path in beside:
-        raise Error("this name is needed for the file of weights; choose another", str(path))
-    write_files({**beside, path: contents[""]})

@@ -20,7 +20,7 @@ from .. import limits
 from ..dialects.locations import error_at
 from ..dialects.shapes import spec_of
 from ..errors import Error
-from ..files import write_files
+from ..files import write_beside
 from ..formats.stored import stored_files, weights_of
 from ..rewrites.context import CompileContext
 from .passes import pass_table
@@ -158,8 +158,7 @@ def run_passes(
 def write_reproducer(path: Path, module: ModuleOp, arguments: Sequence[str]) -> str:
     """Returns the command that runs it, which is also a comment at its top."""
     command = shlex.join(["anchorfuse-opt", str(path), *arguments])
-    contents = stored_files(module, note=command)
-    write_files({path.with_suffix(s) if s else path: each for s, each in contents.items()})
+    write_beside(path, stored_files(module, note=command))
     return command
 
 

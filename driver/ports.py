@@ -91,10 +91,11 @@ def listed(ports: Sequence[Port]) -> str:
 
 def no_such_input(name: str, ports: Sequence[Port]) -> Error:
     close = difflib.get_close_matches(name, [port.name for port in ports], n=1)
+    unnamed = "name each array: numpy.savez(path, name=array)" if name == "arr_0" else None
     return Error(
         f"the model has no input {name}",
         notes=[f"its inputs: {listed(ports)}"],
-        help=f"did you mean {close[0]}?" if close else None,
+        help=f"did you mean {close[0]}?" if close else unnamed,
     )
 
 

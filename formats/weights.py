@@ -17,7 +17,7 @@ import numpy.typing as npt
 
 from .. import limits
 from ..errors import Error
-from ..files import Bytes, map_file
+from ..files import Bytes, map_file, refuse_lfs_pointer
 
 Arrays: TypeAlias = dict[str, npt.NDArray[Any]]
 
@@ -45,12 +45,11 @@ _DAMAGED_ZIP = (
 def read_weights(path: Path) -> Arrays:
     """By its contents rather than its name, which a download cache may have replaced."""
     head = bytes(map_file(path)[:64])
+    refuse_lfs_pointer(path, head)
     if path.suffix == ".npz" or (head.startswith(b"PK") and head[8:9] != b"{"):
         return read_npz(path)
     if path.suffix == ".safetensors" or head[8:9] == b"{":
         return read_safetensors(path)
-    if head.startswith(b"version https://git-lfs"):
-        raise Error("this is a Git LFS pointer, not the weights", str(path), help="git lfs pull")
     if path.suffix == ".params":
         from .relay.params import read_params
 

@@ -3,7 +3,10 @@
 from __future__ import annotations
 
 import argparse
+import math
+import os
 import re
+from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -27,6 +30,45 @@ def positive(text: str) -> int:
     return int(text)
 
 
+def tolerance(text: str) -> float:
+    if not 0 <= (number := float(text)) < math.inf:
+        raise argparse.ArgumentTypeError(f"expected a number from 0, not {text}")
+    return number
+
+
+def model_path(text: str) -> Path:
+    return Path("/dev/stdin" if text == "-" else text)
+
+
+class Once(argparse.Action):
+    """For a file to read. A second one would replace the first in silence."""
+
+    def __call__(self, parser: Any, namespace: Any, values: Any, option_string: Any = None) -> None:
+        if getattr(namespace, self.dest) is not None:
+            raise argparse.ArgumentError(self, "takes one file, and is given twice")
+        setattr(namespace, self.dest, values)
+
+
+def refuse_conflicts(
+    parser: argparse.ArgumentParser,
+    args: argparse.Namespace,
+    reads: Mapping[str, Path | None],
+    writes: Mapping[str, Path | None],
+) -> None:
+    """No input gets two shapes, and no output replaces a file that the command needs."""
+    shapes = dict(args.shape)
+    for name, dims in args.shape:
+        if dims != shapes[name]:
+            parser.error(f"--shape gives {name} two shapes")
+    needed = [*reads.items(), ("--params", args.params)]
+    needed += [(f"--{flag}", path) for flag in ("rules", "plugin") for path in getattr(args, flag)]
+    roles = {os.path.realpath(path): role for role, path in needed if path}
+    for role, path in writes.items():
+        if path and (os.path.isfile(path) or not os.path.exists(path)):
+            if (other := roles.setdefault(os.path.realpath(path), role)) != role:
+                parser.error(f"{role} would overwrite {path}, which is also given as {other}")
+
+
 def add_version(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--version", action="version", version=f"anchorfuse {VERSION}")
 
@@ -39,6 +81,7 @@ def add_compile_flags(parser: argparse.ArgumentParser, *, triple: bool = False) 
 
     group.add_argument(
         "--params",
+        action=Once,
         type=Path,
         metavar="FILE",
         help="weights by name: .npz, .safetensors, .params or .pdiparams",

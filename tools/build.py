@@ -5,7 +5,7 @@ from __future__ import annotations
 import argparse
 
 from ..driver.api import build_with
-from .session import open_compiler
+from .opening import open_compiler
 from .terminal import show
 
 

@@ -32,7 +32,7 @@ from ..runtime.codegen import make_image
 from ..runtime.executable import Executable
 from ..runtime.reference import Values, evaluate_function, evaluate_op
 from .excerpts import excerpt, is_constant
-from .session import compiled, difference, inputs_for, open_compiler, random_inputs, shapes_of
+from .opening import compiled, difference, inputs_for, open_compiler, random_inputs, shapes_of
 from .terminal import REFUSED, show
 
 BACK_END = "back end"

@@ -9,8 +9,18 @@ from importlib import import_module
 from pathlib import Path
 
 from ..errors import Error
-from .arguments import add_compile_flags, add_version, positive
+from .arguments import (
+    Once,
+    add_compile_flags,
+    add_version,
+    model_path,
+    positive,
+    refuse_conflicts,
+    tolerance,
+)
 from .terminal import run_command
+
+_REPRODUCER = Path("reproducer.mlir")
 
 
 def make_parser() -> argparse.ArgumentParser:
@@ -22,15 +32,17 @@ def make_parser() -> argparse.ArgumentParser:
 
     def command(name: str, summary: str, *, takes_inputs: bool = True) -> argparse.ArgumentParser:
         each = commands.add_parser(name, help=summary, description=f"{summary.capitalize()}.")
-        each.add_argument("model", type=Path, metavar="MODEL")
+        each.add_argument(
+            "model", type=model_path, metavar="MODEL", help="a file, or - for standard input"
+        )
         if takes_inputs:
             help = "inputs by name (default: seeded random ones)"
-            each.add_argument("--input", type=Path, metavar="IN.npz", help=help)
+            each.add_argument("--input", action=Once, type=Path, metavar="IN.npz", help=help)
         add_compile_flags(each, triple=name == "build")
         return each
 
     run = command("run", "compile a model, or open a built library, and run it")
-    run.add_argument("--output", type=Path, metavar="OUT.npz", help="holds out0, out1, ...")
+    run.add_argument("-o", "--output", type=Path, metavar="OUT.npz", help="holds out0, out1, ...")
     run.add_argument("--engine", choices=["compiled", "reference"], default="compiled")
     run.add_argument("--report", type=Path, metavar="OUT.json", help="kernels, memory and times")
     run.add_argument(
@@ -44,7 +56,7 @@ def make_parser() -> argparse.ArgumentParser:
     check = command("check", "compare with the reference engine, and find what went wrong")
     check.add_argument(
         "--tolerance",
-        type=float,
+        type=tolerance,
         default=1e-4,
         help="of an output's largest magnitude, for float32 (default: %(default)s)",
     )
@@ -52,7 +64,7 @@ def make_parser() -> argparse.ArgumentParser:
         "-o",
         "--output",
         type=Path,
-        default=Path("reproducer.mlir"),
+        default=_REPRODUCER,
         metavar="FILE.mlir",
         help="where the reproducer goes (default: %(default)s)",
     )
@@ -83,7 +95,16 @@ def _dispatch(args: argparse.Namespace) -> int | None:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    args = make_parser().parse_args(argv)
+    parser = make_parser()
+    args = parser.parse_args(argv)
+    if args.model is not None:
+        reads = {"MODEL": args.model, "--input": getattr(args, "input", None)}
+        writes = {f"--{flag}": getattr(args, flag, None) for flag in ("output", "report", "trace")}
+        if args.command == "check" and args.output == _REPRODUCER:
+            # Checking a reproducer is natural, and must leave it as it is.
+            if args.output.resolve() == args.model.resolve():
+                args.output = writes["--output"] = args.output.with_stem("reproducer-2")
+        refuse_conflicts(parser, args, reads, writes)
     return run_command(lambda: _dispatch(args), shows_traceback=args.traceback)
 
 

@@ -7,7 +7,7 @@ import argparse
 from ..driver.pipeline import LADDER, collector_paused, remaining_ladder
 from ..errors import Error
 from ..rewrites.fusion import explain_fusion
-from .session import open_compiler, shapes_for
+from .opening import open_compiler, shapes_for
 from .terminal import show
 
 

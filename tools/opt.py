@@ -7,8 +7,12 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from .arguments import add_compile_flags, add_version
+from .arguments import add_compile_flags, add_version, refuse_conflicts
 from .terminal import run_command
+
+
+def _output_path(text: str) -> Path | None:
+    return None if text in ("-", "/dev/stdout") else Path(text)
 
 
 def make_parser() -> argparse.ArgumentParser:
@@ -23,7 +27,13 @@ def make_parser() -> argparse.ArgumentParser:
     add("-p", "--passes", default="", metavar="PASS,...", help="see --list-passes")
     add("--until", metavar="PASS", help="then go down the ladder, up to and including this pass")
     add("-t", "--target", metavar="FORMAT", help="mlir, relay, paddle, onnx, llvm, asm or pdl")
-    add("-o", "--output-file", type=Path, metavar="OUT", help="weights go to a file beside it")
+    add(
+        "-o",
+        "--output-file",
+        type=_output_path,
+        metavar="OUT",
+        help="weights go to a file beside it",
+    )
     add_compile_flags(parser, triple=True)
 
     def switches(title: str, **helps: str) -> argparse._ArgumentGroup:  # pyright: ignore[reportPrivateUsage]
@@ -71,6 +81,8 @@ def _run(args: argparse.Namespace, parser: argparse.ArgumentParser) -> int:
 def main(argv: Sequence[str] | None = None) -> int:
     parser = make_parser()
     args = parser.parse_args(argv)
+    # The input itself may be rewritten in place.
+    refuse_conflicts(parser, args, {}, {"-o": args.output_file})
     return run_command(lambda: _run(args, parser), shows_traceback=args.traceback)
 
 

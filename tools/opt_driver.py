@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import difflib
 import re
 import sys
 import time
@@ -12,6 +13,7 @@ from pathlib import Path
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.passes import ModulePass, PassPipeline
 from xdsl.universe import XDSL_UNIVERSE, Universe
+from xdsl.utils.arg_spec import parse_pipeline
 from xdsl.utils.exceptions import ArgSpecParseError, ParseError
 from xdsl.xdsl_opt_main import xDSLOptMain
 
@@ -28,7 +30,7 @@ from ..driver.pipeline import (
 )
 from ..driver.registry import formats_of, leave_out
 from ..errors import Error
-from ..files import Contents, decode_text, joined, read_file
+from ..files import Contents, decode_text, joined, read_file, write_beside
 from ..formats.stored import print_ir, stored_files
 from ..plugin import Format
 from .arguments import settings_of
@@ -58,7 +60,7 @@ class OptDriver(xDSLOptMain):
             self.ctx.register_dialect(name, universe.all_dialects[name])
         self.our_passes = pass_table(self.context.plugins)
         self.available_passes = {**universe.all_passes, **self.our_passes}
-        self.available_targets = {**universe.all_targets}
+        self.available_targets = {modules.MLIR: universe.all_targets[modules.MLIR]}
         self.path = modules.STDIN if args.input_file in (None, "-") else Path(args.input_file)
         self.times: list[tuple[str, float]] = []
         self.progress = Progress()
@@ -72,18 +74,32 @@ class OptDriver(xDSLOptMain):
             implied = args.output_file and modules.format_for_output(plugins, args.output_file)
             args.target = implied.name if implied else modules.MLIR
         ours = [modules.MLIR, *formats_of(plugins), *MACHINE_TARGETS, "pdl"]
-        if args.target.partition("{")[0] not in (*ours, *self.available_targets):
-            self.parser.error(f"there is no target {args.target}; choose from {', '.join(ours)}")
+        self._require("target", args.target, ours)
+        if args.frontend:
+            self._require("format", args.frontend, [modules.MLIR, *formats_of(plugins)])
+
+    def _require(self, kind: str, name: str, known: list[str]) -> None:
+        if name not in known:
+            self.parser.error(f"there is no {kind} {name}; choose from {', '.join(known)}")
+
+    def _require_pass(self, name: str) -> None:
+        if name not in self.available_passes:
+            close = difflib.get_close_matches(name, self.our_passes, n=1)
+            hint = f"did you mean {close[0]}?" if close else "see --list-passes"
+            self.parser.error(f"there is no pass {name}; {hint}")
 
     def setup_pipeline(self) -> None:
+        spec = re.sub(r'("[^"]*")|\s*(,)\s*', r"\1\2", self.args.passes.strip())
         try:
-            self.pipeline = PassPipeline.parse_spec(self.available_passes, self.args.passes)
+            for each in parse_pipeline(spec):
+                self._require_pass(each.name)
+            self.pipeline = PassPipeline.parse_spec(self.available_passes, spec)
         except (ValueError, ArgSpecParseError, ParseError) as failure:
             self.parser.error(f"{failure}\nSee --list-passes.")
         if self.args.until not in (None, *LADDER):
             self.parser.error(f"--until takes one of {', '.join(dict.fromkeys(LADDER))}")
-        for name in set(self.args.print_ir_after) - {"all", *self.available_passes}:
-            self.parser.error(f"there is no pass {name}; see --list-passes")
+        for name in set(self.args.print_ir_after) - {"all"}:
+            self._require_pass(name)
 
     def execute(self) -> int:
         args = self.args
@@ -199,7 +215,7 @@ class OptDriver(xDSLOptMain):
             raise Error("--split-input-file cannot write a file of weights for each part")
         text = b"// -----\n".join(joined(result[""]) for result in results)
         if output is not None:
-            modules.write_beside(output, {**beside, "": text})
+            write_beside(output, {**beside, "": text})
             return
         if beside:
             say(f"note: the weights are left out; -o writes them, to a {', '.join(beside)} file")

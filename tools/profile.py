@@ -19,8 +19,8 @@ from ..lowering.target import find_target
 from ..runtime.executable import Runnable
 from ..runtime.image import Kernel
 from ..runtime.library import is_library
+from .opening import compiled, inputs_for, open_compiler, open_library
 from .peak import Peak
-from .session import compiled, inputs_for, open_compiler, open_library
 from .terminal import duration, show, table
 
 _SECONDS, _LEAST_RUNS, _MOST_RUNS = 1.0, 5, 1000

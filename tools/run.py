@@ -17,7 +17,7 @@ from ..driver.ports import Array
 from ..files import write_file
 from ..formats.weights import npz_bytes
 from ..runtime.library import is_library
-from .session import compiled, difference, inputs_for, open_compiler, open_library
+from .opening import compiled, difference, inputs_for, open_compiler, open_library
 from .terminal import duration, show, size
 
 _TIMED_SECONDS, _MOST_TIMED_RUNS = 0.2, 100

@@ -13,7 +13,7 @@ import pytest
 from anchorfuse.driver.pipeline import LADDER
 from anchorfuse.lowering import arithmetic
 from anchorfuse.rewrites.fusion import FusePass
-from anchorfuse.tools.session import difference
+from anchorfuse.tools.opening import difference
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 NETWORK = (EXAMPLES / "resnet8.relay", "--params", EXAMPLES / "resnet8.npz")
@@ -67,6 +67,12 @@ def test_outputs_are_flattened_in_order(command, small, engine):
     ("arguments", "status", "message"),
     [
         ("run nowhere.onnx", 1, "nowhere.onnx: error: cannot read this file: no such file"),
+        ("run m.relay --input in.npz -o ./in.npz", 2, "would overwrite in.npz"),
+        ("view m.relay -o m.relay", 2, "would overwrite m.relay"),
+        ("run m.relay --output a --report a", 2, "would overwrite a"),
+        ("run m.relay --params in.npz --params in.npz", 2, "is given twice"),
+        ("run m.relay --shape y=1,5 --shape y=2,5", 2, "gives y two shapes"),
+        ("check m.relay --tolerance nan", 2, "expected a number from 0"),
         ("run .", 1, "cannot read this file: is a directory"),
         ("run in.npz", 1, "in.npz: error: this is in no format"),
         ("run m.relay", 1, "m.relay: error: the shape of input y is open"),
@@ -270,3 +276,32 @@ def test_a_long_compile_shows_progress_and_stops_on_ctrl_c(small, tmp_path):
     os.close(ours)
     assert b"Traceback" not in seen
     assert not (tmp_path / "out.npz").exists()
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        ("-p legalize", "did you mean legalise?"),
+        ("-t x86-asm", "there is no target"),
+        ("-f rely", "there is no format"),
+        ("--params in.npz -o in.npz", "would overwrite"),
+    ],
+)
+def test_opt_refuses_wrong_usage(command, small, flags, message):
+    done = command("anchorfuse-opt", "m.relay", *flags.split())
+    assert done.status == 2
+    assert message in done.err
+
+
+def test_opt_writes_to_streams_and_nothing_beside_them(command, tmp_path):
+    done = command("anchorfuse-opt", *NETWORK, "-p", "specialise, legalise", "-o", "-")
+    assert "core.conv" in done.out
+    Path("null").symlink_to(os.devnull)
+    assert command("anchorfuse-opt", *NETWORK, "-o", "null").status == 0
+    assert os.listdir(tmp_path) == ["null"]
+
+
+@pytest.mark.parametrize("arguments", ["w.onnx", "m.relay --params w.safetensors"])
+def test_a_git_lfs_pointer_is_called_that(command, small, arguments):
+    Path(arguments.split()[-1]).write_text("version https://git-lfs.github.com/spec/v1\n")
+    assert "Git LFS pointer" in command("anchorfuse", "run", *arguments.split()).err

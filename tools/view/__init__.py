@@ -20,8 +20,8 @@ from ...errors import Error
 from ...files import write_file
 from ...runtime.codegen import make_image
 from ...runtime.executable import Executable
+from ..opening import inputs_for, open_compiler, shapes_of
 from ..profile import time_kernels
-from ..session import inputs_for, open_compiler, shapes_of
 from ..terminal import say, show
 from .recorder import Recorder
 from .source import source_rows
