@@ -192,6 +192,59 @@ def _bias_rules(kind: str) -> list[Rule]:
     return [vector, shaped]
 
 
+@check("the squeeze drops only spatial axes")
+def _drops_space(axes: SSAValue, y: Spec, norm: dict[str, Any]) -> bool:
+    literal: Any = axes.owner
+    if getattr(literal, "name", "") != "pd_op.full_int_array" or y.rank < 3:
+        return False
+    dropped = {axis % y.rank for axis in attrs_of(literal)["value"]}
+    return bool(dropped) and not dropped & {0, _channel_axis(y.rank, norm)}
+
+
+def _squeeze_rule(kind: str, biased: bool) -> Rule:
+    """Paddle spells a 1-D convolution as a 2-D one and a squeeze."""
+
+    def hoist(
+        y: Tensor, z: Tensor, axes: Tensor, stats: list[Tensor], norm: Attrs, *more: Check
+    ) -> Rewrite:
+        before = _pd(kind, 6)(_pd("squeeze")(z, axes), *stats, **norm)
+        inner = _pd(kind, 6)(z, *stats, **norm)
+        for result, like in zip(inner, (y, *[stats[0]] * 5), strict=True):
+            result.typed(like)
+        where = [*_foldable(y, stats[1], norm), _drops_space(axes.ssa, y, norm), *more]
+        return rewrite(before[0], to=_pd("squeeze")(inner[0], axes), where=where)
+
+    def plain(
+        y: Tensor,
+        axes: Tensor,
+        mean: Tensor,
+        variance: Tensor,
+        scale: Maybe[Tensor],
+        shift: Maybe[Tensor],
+        norm: Attrs,
+    ) -> Rewrite:
+        """norm(squeeze(conv)) = squeeze(norm(conv))"""
+        return hoist(y, y, axes, [mean, variance, scale, shift], norm)
+
+    def with_bias(
+        y: Tensor,
+        b: Tensor,
+        axes: Tensor,
+        mean: Tensor,
+        variance: Tensor,
+        scale: Maybe[Tensor],
+        shift: Maybe[Tensor],
+        norm: Attrs,
+    ) -> Rewrite:
+        """norm(squeeze(conv + b)) = squeeze(norm(conv + b))"""
+        stats = [mean, variance, scale, shift]
+        return hoist(y, _pd("add")(y, b), axes, stats, norm, _per_channel(b, y, norm))
+
+    name = f"pd_op_{kind}_before_{'bias_' * biased}squeeze"
+    examples = example("conv2d", kind, bias="shaped" if biased else None, squeezed=True)
+    return rule(name=name, examples=examples)(with_bias if biased else plain)
+
+
 def _factor_for(w: Tensor, factor: Tensor, conv: str, attrs: Attrs) -> Tensor:
     """One factor for each output channel, in a shape that broadcasts against the weight."""
     if not conv.endswith("transpose"):
@@ -242,6 +295,7 @@ class FuseConvBnPass(ModulePass):
 
     RULES: ClassVar[RuleSet] = RuleSet(
         [each for kind in NORMS for each in _bias_rules(kind)]
+        + [_squeeze_rule(kind, biased) for kind in NORMS for biased in (False, True)]
         + [_fold_rule(conv, kind) for conv in CONVOLUTIONS for kind in NORMS]
     )
 

@@ -121,3 +121,36 @@ func.func @bias_along_the_width(%w: tensor<2x2x1x1xf32>, %mean: tensor<2xf32>, %
     -> tensor<1x2x2x2xf32>, tensor<2xf32>, tensor<2xf32>, tensor<2xf32>, tensor<2xf32>, tensor<2xf32>
   func.return %n#0 : tensor<1x2x2x2xf32>
 }
+
+// -----
+
+// CHECK-LABEL: func.func @one_dimension
+// CHECK-NOT: pd_op.batch_norm
+// CHECK: %[[Z:.+]] = pd_op.squeeze
+// CHECK-NEXT: func.return %[[Z]]
+func.func @one_dimension(%w: tensor<2x2x1x1xf32>, %mean: tensor<2xf32>, %variance: tensor<2xf32>, %scale: tensor<2xf32>, %shift: tensor<2xf32>) -> (tensor<2x2x2xf32>) {
+  %x = pd_op.data {name = "x", shape = [2, 2, 1, 2]} : tensor<2x2x1x2xf32>
+  %y = pd_op.conv2d %x, %w : tensor<2x2x1x2xf32>, tensor<2x2x1x1xf32> -> tensor<2x2x1x2xf32>
+  %axes = pd_op.full_int_array {value = [-2]} : tensor<1xi64>
+  %z = pd_op.squeeze %y, %axes : tensor<2x2x1x2xf32>, tensor<1xi64> -> tensor<2x2x2xf32>
+  %n:6 = pd_op.batch_norm_ %z, %mean, %variance, %scale, %shift {is_test = true}
+    : tensor<2x2x2xf32>, tensor<2xf32>, tensor<2xf32>, tensor<2xf32>, tensor<2xf32>
+    -> tensor<2x2x2xf32>, tensor<2xf32>, tensor<2xf32>, tensor<2xf32>, tensor<2xf32>, tensor<2xf32>
+  func.return %n#0 : tensor<2x2x2xf32>
+}
+
+// -----
+
+// CHECK-LABEL: func.func @squeezed_batch
+// CHECK: %[[Z:.+]] = pd_op.squeeze
+// CHECK-NEXT: pd_op.batch_norm_ %[[Z]]
+func.func @squeezed_batch(%w: tensor<2x2x1x1xf32>, %mean: tensor<2xf32>, %variance: tensor<2xf32>, %scale: tensor<2xf32>, %shift: tensor<2xf32>) -> (tensor<2x2x2xf32>) {
+  %x = pd_op.data {name = "x", shape = [1, 2, 2, 2]} : tensor<1x2x2x2xf32>
+  %y = pd_op.conv2d %x, %w : tensor<1x2x2x2xf32>, tensor<2x2x1x1xf32> -> tensor<1x2x2x2xf32>
+  %axes = pd_op.full_int_array {value = [0]} : tensor<1xi64>
+  %z = pd_op.squeeze %y, %axes : tensor<1x2x2x2xf32>, tensor<1xi64> -> tensor<2x2x2xf32>
+  %n:6 = pd_op.batch_norm_ %z, %mean, %variance, %scale, %shift {is_test = true}
+    : tensor<2x2x2xf32>, tensor<2xf32>, tensor<2xf32>, tensor<2xf32>, tensor<2xf32>
+    -> tensor<2x2x2xf32>, tensor<2xf32>, tensor<2xf32>, tensor<2xf32>, tensor<2xf32>, tensor<2xf32>
+  func.return %n#0 : tensor<2x2x2xf32>
+}
