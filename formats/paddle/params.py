@@ -40,7 +40,8 @@ def _varint(number: int) -> bytes:
 
 def _take(data: memoryview, start: int, count: int) -> memoryview:
     if start + count > len(data):
-        raise Error(f"the file is truncated: it ends {start + count - len(data)} bytes too soon")
+        short = start + count - len(data)
+        raise Error(f"the file is truncated: it ends at least {short} bytes too soon")
     return data[start : start + count]
 
 

@@ -90,6 +90,14 @@ def _max_pool(x: Value, given: dict[str, Any]) -> Value:
     return core.max(pooled, float(np.finfo(x.dtype).min)) if has_empty else pooled
 
 
+def _counts(starts: Array, window: int, size: int, padding: int, exclusive: bool) -> Array:
+    """What Paddle divides by along one axis: negative for a window that starts beyond the end."""
+    if exclusive:
+        return np.minimum(starts + window, size) - np.maximum(starts, 0)
+    # Paddle counts as much padding after the data as there is before it, whatever was asked for.
+    return np.minimum(window, size + padding - starts)
+
+
 @legalises("pool2d", "pool3d")
 def _pool(x: Value, kernel: IntArray | None = None, **attrs: Any) -> Value:
     kind, last = attrs["pooling_type"], is_channels_last(attrs["data_format"])
@@ -102,14 +110,13 @@ def _pool(x: Value, kernel: IntArray | None = None, **attrs: Any) -> Value:
     given = _pooling(x, window, attrs)
     if kind == "max":
         return _max_pool(x, given)
-    if attrs["exclusive"]:
-        return c.avg_pool(x, **given)
-    # Paddle counts as much padding after the data as there is before it, whatever was asked for.
     sums = c.sum_pool(c.widen(x), **given)
     counts = np.ones(())
     sizes = c.spatial_shape(x, last), c.spatial_shape(sums, last)
     for n, m, k, s, a in zip(*sizes, window, given["strides"], given["low"], strict=True):
-        counts = np.multiply.outer(counts, np.minimum(k, n + 2 * a - np.arange(m) * s))
+        counts = np.multiply.outer(
+            counts, _counts(np.arange(m) * s - a, k, n, a, attrs["exclusive"])
+        )
     divisor = counts.flat[0] if counts.size and not np.ptp(counts) else counts
     return c.cast(sums / np.expand_dims(divisor, -1 if last else 0), x.dtype)
 
