@@ -28,12 +28,6 @@ from anchorfuse.plugins.onnx import backend
 
 PLAIN = "BOOL INT8 INT16 INT32 INT64 UINT8 UINT16 UINT32 UINT64 FLOAT16 FLOAT DOUBLE".split()
 
-NOISY = {"test_dft_inverse", "test_dft_inverse_opset19"}
-"""These expect the rounding error of a float32 FFT, 2e-7 where the answer is 0, to within 1e-7.
-
-They count as neither passed nor wrong if the result matches the transform in float64 instead.
-"""
-
 
 @cache
 def plain_cases() -> dict:
@@ -63,13 +57,8 @@ def compare(actual: np.ndarray, expected: np.ndarray, case) -> None:
         np.testing.assert_array_equal(actual, expected, strict=True)
 
 
-def is_exact(actual: np.ndarray, inputs, case) -> bool:
-    exact = np.fft.ifft(as_array(inputs[0]).astype(np.float64) @ [1, 1j], axis=1)
-    return np.allclose(actual, np.stack([exact.real, exact.imag], -1), case.rtol, case.atol)
-
-
 def outcome(name: str, engine: str) -> tuple[str, str]:
-    """One of "passed", "refused", "noisy", "wrong" and "crashed", and the reason."""
+    """One of "passed", "refused", "wrong" and "crashed", and the reason."""
     case = plain_cases()[name]
     try:
         prepared = backend.prepare(case.model, engine=engine, threads=1)
@@ -79,8 +68,7 @@ def outcome(name: str, engine: str) -> tuple[str, str]:
                 try:
                     compare(got, as_array(wanted), case)
                 except AssertionError as difference:
-                    verdict = "noisy" if name in NOISY and is_exact(got, inputs, case) else "wrong"
-                    return verdict, " ".join(str(difference).split())[:300]
+                    return "wrong", " ".join(str(difference).split())[:300]
     except af.Error as refusal:
         return "refused", refusal.message
     except Exception as crash:
@@ -109,9 +97,7 @@ def main() -> int:
             if verdict != "passed":
                 print(f"{verdict:8} {name}: {reason}", flush=True)
     share = counts["passed"] / max(len(names), 1)
-    others = ", ".join(
-        f"{counts[each]} {each}" for each in ("refused", "noisy", "wrong", "crashed")
-    )
+    others = ", ".join(f"{counts[each]} {each}" for each in ("refused", "wrong", "crashed"))
     passed = f"{counts['passed']} of {len(names)} ({share:.1%})"
     print(f"{passed} pass on the {args.engine} engine; {others}")
     return int(bool(counts["wrong"] or counts["crashed"]) or share < args.at_least)

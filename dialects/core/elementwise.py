@@ -85,6 +85,9 @@ def _divide(a: Array, b: Array) -> Array:
 
 
 def _power(a: Array, b: Array) -> Array:
+    if a.dtype.kind == "f":
+        # NumPy takes a square root for a repeated exponent of 0.5, which differs at -0 and -inf.
+        return np.power(np.where((b == 0.5) & ((a == 0) | np.isinf(a)), np.abs(a), a), b)
     if a.dtype.kind != "i":
         return np.power(a, b)
     inverse = np.where(np.abs(a) == 1, np.where(b % 2 == 1, a, 1), 0)

@@ -30,11 +30,21 @@ def _load(module: str, path: Path | None = None) -> Any:
     return import_module(f".{module}", __name__)
 
 
+def _passes() -> dict[str, Any]:
+    """Other formats share these names, and must work without the onnx package."""
+    if find_spec("onnx") is None:
+        return {}
+    return {
+        "fuse-conv-bn": lambda: _load("fuse_conv_bn").FuseConvBnPass,
+        "input-rules": lambda: _load("integer_products").IntegerProductsPass,
+    }
+
+
 PLUGIN = Plugin(
     "onnx",
     dialects={"onnx": lambda: _load("dialect").dialect()},
-    passes={"fuse-conv-bn": lambda: _load("fuse_conv_bn").FuseConvBnPass},
-    extends=("fuse-conv-bn",),
+    passes=_passes(),
+    extends=("fuse-conv-bn", "input-rules"),
     formats=[
         Format(
             "onnx",

@@ -62,6 +62,8 @@ class Program:
         draw.operands = {
             index: spec for index, term in enumerate(terms) if (spec := self._spec(term))
         }
+        if meaning.sample is None:
+            self._perhaps_per_channel()
         (meaning.sample or ops.CoreOp.sample)(draw)
         attrs = self._bind_attrs(call, op)
         operands = [self._operand(term, i, meaning.scalar) for i, term in enumerate(terms)]
@@ -74,6 +76,14 @@ class Program:
             self.block.add_op(made)
             self._infer_by_legalising(made)
         self.bound.update(zip(call.results, made.results, strict=True))
+
+    def _perhaps_per_channel(self) -> None:
+        """The later operands of norms and biases are vectors, which chance would seldom draw."""
+        draw = self.draw
+        first, free = draw.operands.get(0), set(range(draw.arity)) - draw.operands.keys()
+        if first is not None and first.rank > 1 and free and draw.chance(0.4):
+            vector = Spec((first.shape[draw.choice([1, 1, -1])],), first.dtype)
+            draw.operands |= dict.fromkeys(free, vector)
 
     def _add_number(self, call: Call) -> None:
         number = self.draw.attr("value", self.draw.choice([0, 1, 3, 0.0, 1.0, 2.5]))

@@ -18,6 +18,7 @@ from .constants import (
     can_multiply,
     can_scale_shift,
     can_subtract,
+    cancels_nothing,
     is_float,
     is_wide_float,
 )
@@ -191,7 +192,8 @@ def merge_scales(x: Tensor, a: Const, b: Const) -> Rewrite:
 @rule(floats="reassociating")
 def merge_shifts(x: Tensor, a: Const, b: Const) -> Rewrite:
     """(x + a) + b = x + (a + b)"""
-    return rewrite((x + a) + b, to=x + (a + b), where=[can_add(a.value, b.value)])
+    fit = [can_add(a.value, b.value), cancels_nothing(a.value)]
+    return rewrite((x + a) + b, to=x + (a + b), where=fit)
 
 
 @rule(floats="reassociating")
@@ -211,8 +213,8 @@ def can_multiply_add(a: Array, b: Array, c: Array) -> bool:
 @rule(floats="reassociating")
 def shift_affine(x: Tensor, a: Const, b: Const, c: Const) -> Rewrite:
     """(x + a) * b + c = x * b + (a * b + c)"""
-    fits = can_multiply_add(a.value, b.value, c.value)
-    return rewrite((x + a) * b + c, to=x * b + (a * b + c), where=[fits])
+    fit = [can_multiply_add(a.value, b.value, c.value), cancels_nothing(a.value, b.value)]
+    return rewrite((x + a) * b + c, to=x * b + (a * b + c), where=fit)
 
 
 @rule
@@ -242,7 +244,8 @@ def subtract_scaled(x: Tensor, a: Const, c: Const) -> Rewrite:
 @rule(floats="reassociating")
 def subtract_shifted(x: Tensor, a: Const, c: Const) -> Rewrite:
     """c - (x + a) = (c - a) - x"""
-    return rewrite(c - (x + a), to=(c - a) - x, where=[can_subtract(c.value, a.value)])
+    fit = [can_subtract(c.value, a.value), cancels_nothing(a.value)]
+    return rewrite(c - (x + a), to=(c - a) - x, where=fit)
 
 
 RULES = rules_in(list(globals().values()))

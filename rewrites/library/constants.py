@@ -11,6 +11,8 @@ from ...dialects.core.folding import compact
 from ...dialects.shapes import Array, DType
 from ..language import check, computed
 
+_LARGEST_MOVED_SHIFT = 32
+
 
 def varies_along(c: Array) -> set[int]:
     return {axis for axis, n in enumerate(compact(c).shape) if n != 1}
@@ -26,6 +28,24 @@ def is_ordinary(c: Array) -> bool:
     """Whether a scale is finite, and zero or far from it. Dead channels may be tiny."""
     size = largest(c)
     return size == 0 or float(np.finfo(c.dtype).tiny) * 2**24 <= size < np.inf
+
+
+@check("the shift {shift} is small")
+def cancels_nothing(shift: Array, scale: Array | None = None) -> bool:
+    """A large shift may cancel most of its operand, exactly, as a mean does.
+
+    Applied any later it would leave its own rounding error in the result.
+    """
+    if shift.dtype.kind != "f":
+        return True
+    if scale is None:
+        return largest(shift) <= _LARGEST_MOVED_SHIFT
+    if largest(shift) * largest(scale) <= _LARGEST_MOVED_SHIFT:
+        return True
+    a, b = compact(shift), compact(scale)
+    with np.errstate(all="ignore"):
+        is_cheap = np.broadcast(a, b).size <= max(a.size, b.size)
+        return is_cheap and largest(np.asarray(a * b)) <= _LARGEST_MOVED_SHIFT
 
 
 @check("{dtype} is float32 or float64")

@@ -32,6 +32,7 @@ from ..language import (
 )
 from .constants import (
     can_scale_shift,
+    cancels_nothing,
     channels,
     is_ordinary,
     is_per_channel,
@@ -143,11 +144,12 @@ def _before(kind: type[ops.CoreOp], route: _Route) -> list[Rule]:
     def shift(x: Tensor, w: Const, c: Const, how: Attr[Ints], rest: Attrs) -> Rewrite:
         """f(x + c, w) = f(x, w) + f(c, w), for one c an input channel and no padding"""
         seen = route.constant(c.value, how)
-        bias = response(by_input(seen, w.value, rest), w.value)
+        shifts = by_input(seen, w.value, rest)
+        is_small = cancels_nothing(shifts, w.value)
         return rewrite(
             f(route.move(x + c, how), w, **rest),
-            to=f(route.move(x, how), w, **rest) + bias,
-            where=[sees_only_input(w.value, rest), *fits(w, seen)],
+            to=f(route.move(x, how), w, **rest) + response(shifts, w.value),
+            where=[sees_only_input(w.value, rest), *fits(w, seen), is_small],
         )
 
     # The places of a transposed convolution meet different parts of its weight.

@@ -4,6 +4,9 @@ import numpy as np
 import onnx
 import pytest
 
+from anchorfuse.driver.settings import Settings
+from anchorfuse.extend import Const, Rewrite, Tensor, core, op, rewrite, rule
+from anchorfuse.rewrites.checking import check_rule
 from anchorfuse.tools import opt
 
 
@@ -34,3 +37,18 @@ def test_the_written_model_agrees(models, opset, convolution, weight, norms_left
     inputs["x6"] = random.standard_normal((6, 4, 1, 1), np.float32)
     actual, expected = (models.expected(each, inputs)[0] for each in (fused, path))
     np.testing.assert_allclose(actual, expected, rtol=1e-4, atol=1e-4)
+
+
+@pytest.mark.parametrize(("axis", "verdict"), [(0, "ok"), (1, "wrong")])
+def test_a_users_own_folding_is_checked_without_examples(axis, verdict):
+    conv, norm = op("onnx.Conv"), op("onnx.BatchNormalization")
+
+    @rule(floats="reassociating")
+    def fold(x: Tensor, w: Const, gamma: Const, beta: Const, mean: Const, var: Const) -> Rewrite:
+        k = gamma / core.sqrt(var + 0.125)
+        return rewrite(
+            norm(conv(x, w), gamma, beta, mean, var, epsilon=0.125),
+            to=conv(x, w * core.broadcast(k, shape=w.shape, axes=(axis,)), beta - mean * k),
+        )
+
+    assert check_rule(Settings().context({}), fold, quota=4).verdict == verdict

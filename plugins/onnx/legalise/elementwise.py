@@ -24,7 +24,7 @@ _PLAIN: dict[str, Callable[..., Value]] = {
     "BitwiseNot": core.not_, "BitwiseAnd": core.and_, "BitwiseOr": core.or_, "BitwiseXor": core.xor,
     "Equal": core.eq, "Less": operator.lt, "LessOrEqual": operator.le, "Greater": operator.gt,
     "GreaterOrEqual": operator.ge, "Where": core.select,
-    "Relu": c.relu, "PRelu": c.leaky_relu, "Sigmoid": c.sigmoid, "HardSwish": c.hard_swish,
+    "Relu": c.relu, "PRelu": c.leaky_relu, "Sigmoid": c.sigmoid,
     "Softplus": c.softplus, "Softsign": c.softsign, "Mish": c.mish,
     "Identity": lambda x: x,
     "Reciprocal": lambda x: 1 / x,
@@ -115,7 +115,18 @@ def clip(
         attribute if given is None else c.reshape(given, ())
         for given, attribute in ((low, min), (high, max))
     ]
+    if x.dtype.kind == "f":
+        # A bound that is left out is the dtype's last finite number, so infinities are clamped.
+        largest = float(np.finfo(x.dtype).max)
+        bounds = [
+            sign * largest if v is None else v for sign, v in zip((-1, 1), bounds, strict=True)
+        ]
     return c.clip(x, *bounds)
+
+
+@legalises("HardSwish")
+def hard_swish(b: Legaliser, x: Value) -> Value:
+    return x * c.hard_sigmoid(x)
 
 
 @legalises("LeakyRelu")

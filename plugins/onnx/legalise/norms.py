@@ -85,6 +85,8 @@ def batch_norm(
     training_mode: int,
 ) -> Value | tuple[Value, ...]:
     scale, bias, mean, variance = statistics
+    for each in statistics:
+        require(spatial == 0 or each.rank == 1, f"its statistics are vectors, not {each.spec}")
     # Without `spatial`, each place in the image has statistics of its own.
     data = c.reshape(x, (x.shape[0], math.prod(x.shape[1:]))) if spatial == 0 or x.rank == 1 else x
     if not training_mode:

@@ -1,0 +1,89 @@
+"""Quantised products on integers, and values at the edges of float32."""
+
+import numpy as np
+import pytest
+
+import anchorfuse as af
+from anchorfuse.driver.settings import Settings
+from anchorfuse.plugins.onnx.integer_products import IntegerProductsPass
+from anchorfuse.rewrites.checking import check_rule
+from anchorfuse.tools import opt
+
+ENGINES = ["reference", "compiled"]
+
+
+@pytest.mark.parametrize("rule", IntegerProductsPass.RULES.rules, ids=lambda rule: rule.name)
+def test_integer_rule_is_right(rule):
+    outcome = check_rule(Settings().context({}), rule, quota=4)
+    assert outcome.verdict == "ok", outcome
+
+
+@pytest.mark.parametrize(
+    ("product", "x_shape", "w_shape", "axis", "on_integers"),
+    [
+        ("Conv<pads = [1, 0, 1, 2]>(a, b, bias)", (1, 4, 5, 5), (4, 4, 3, 3), 0, True),
+        ("Conv(a, b)", (1, 4, 5, 5), (4, 4, 1, 1), 1, False),
+        ("Conv<group = 2>(a, b)", (1, 4, 5, 5), (4, 2, 1, 1), 0, False),
+        ("MatMul(a, b)", (2, 3, 4), (4, 4), 1, True),
+        ("MatMul(a, b)", (4,), (4, 4), -1, True),
+        ("MatMul(a, b)", (3, 4), (4, 4), 0, False),
+        ("Gemm<transB = 1>(a, b, bias)", (3, 4), (4, 4), 0, True),
+        ("Gemm(a, b, bias)", (3, 4), (4, 4), 1, True),
+        ("Gemm<transB = 1>(a, b)", (3, 4), (4, 4), 1, False),
+        ("Gemm<beta = 2.0>(a, b, bias)", (3, 4), (4, 4), 1, False),
+    ],
+)
+def test_dequantised_products(models, capsys, product, x_shape, w_shape, axis, on_integers):
+    numbers = np.random.default_rng(0)
+    path = models.write(
+        f"""g (uint8{list(x_shape)} x) => (float[] y) {{
+            a = DequantizeLinear(x, x_scale, x_zero)
+            b = DequantizeLinear<axis = {axis}>(w, w_scale, w_zero)
+            y = {product}
+        }}""",
+        x_scale=np.float32(0.02),
+        x_zero=np.uint8(113),
+        w=numbers.integers(-128, 128, w_shape, np.int8),
+        w_scale=np.float32([0.01, -0.02, 0.003, 0.004]),
+        w_zero=np.int8([0, 0, 0, 0] if len(x_shape) > 2 else [3, -128, 0, 127]),
+        bias=np.float32([1, 2, 3, 4]),
+    )
+    models.agrees(path, {"x": numbers.integers(0, 256, x_shape, np.uint8)}, "compiled")
+    for flags, expected in (([], on_integers), (["--strict-floats"], False)):
+        assert opt.main([str(path), "--until", "legalise", *flags]) == 0
+        assert ("xi32>" in capsys.readouterr().out) == expected
+
+
+@pytest.mark.parametrize(
+    ("body", "mean"),
+    [
+        ("a = Sub(x, mean)  y = MatMul(a, w)", 1e4),
+        ("a = Sub(x, mean)  b = Mul(a, w)  y = Add(b, w)", 1e5),
+        ("a = Sub(x, mean)  y = Add(a, w)", 1e5),
+        ("a = Sub(x, mean)  y = Sub(w, a)", 1e5),
+        ("a = Add(x, magic)  y = Sub(a, magic)", 0),
+    ],
+)
+def test_a_large_shift_stays_where_it_is(models, body, mean):
+    x, w = np.random.default_rng(0).standard_normal((2, 4, 4), np.float32)
+    constants = {"mean": np.float32(mean), "w": w, "magic": np.float32(1.5 * 2**23)}
+    path = models.write(f"g (float[4,4] x) => (float[4,4] y) {{ {body} }}", **constants)
+    models.agrees(path, {"x": x + np.float32(mean)}, "compiled")
+
+
+@pytest.mark.parametrize("engine", ENGINES)
+def test_the_ends_of_the_range(models, engine):
+    text = """g (float[4] x) => (float[4] a, float[4] b, float[4] c, float[4] d) {
+        a = HardSwish(x)  b = Clip(x, half)  c = Clip(x, , half)  d = Pow(x, half)
+    }"""
+    x = np.float32([3e38, np.inf, -np.inf, np.nan])
+    models.agrees(models.write(text, half=np.float32(0.5)), {"x": x}, engine)
+
+
+def test_inverse_transforms(models):
+    x = np.random.default_rng(0).standard_normal((1, 10, 2))
+    for accepted in (x, x[:, :8].astype(np.float32)):
+        models.agrees(*models.node("DFT", [accepted], inverse=1))
+    path, fed = models.node("DFT", [x.astype(np.float32)], inverse=1)
+    with pytest.raises(af.Error, match="two-sided inverse"):
+        af.compile(path, engine="reference")(**fed)
