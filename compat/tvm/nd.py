@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -34,7 +34,11 @@ def cpu(dev_id: int = 0) -> Device:
 
 
 def device(dev_type: Any, dev_id: int = 0) -> Device:
-    if str(dev_type).partition(" ")[0] not in ("llvm", "c", "cpu", "1"):
+    if isinstance(dev_type, Mapping):
+        targets = [dev_type["kind"]] if "kind" in dev_type else dev_type.values()
+        for each in targets:
+            device(each)
+    elif str(dev_type).partition(" ")[0] not in ("llvm", "c", "cpu", "1"):
         raise Error(f"the target {dev_type} is not offered: Anchorfuse compiles for CPUs")
     return Device(dev_id)
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -43,6 +43,17 @@ class Module:
         if name != self._name:
             raise Error(f"the module is called {self._name}, not {name}")
         return lambda *devices: self
+
+
+class BenchmarkResult:
+    def __init__(self, results: Sequence[float]) -> None:
+        self.results = tuple(results)
+        self.mean, self.median = float(np.mean(results)), float(np.median(results))
+        self.min, self.max, self.std = min(results), max(results), float(np.std(results))
+
+    def __repr__(self) -> str:
+        names = ("mean", "median", "max", "min", "std")
+        return ", ".join(f"{name} {getattr(self, name) * 1e3:.4f} ms" for name in names)
 
 
 def load_module(path: str | os.PathLike[str]) -> Module:

@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
+from types import SimpleNamespace
+
 from ._tree import mirror
 from .nd import device
 
@@ -11,7 +14,8 @@ __all__ = ["Target"]
 class Target:
     def __init__(self, target: object, host: object = None) -> None:
         device(target)
-        self._text = str(target)
+        self._text = str(target.get("kind", "llvm") if isinstance(target, Mapping) else target)
+        self.kind = SimpleNamespace(name=self._text.partition(" ")[0])
 
     def __enter__(self) -> Target:
         return self

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from ...dialects.relay.module import IRModule
+from ...errors import Error
 from ._tree import mirror
 
 __all__ = ["ModulePass", "Pass", "PassContext", "PassInfo", "Sequential", "module_pass"]
@@ -29,9 +30,11 @@ class PassContext:
         opt_level: int = 2,
         required_pass: Iterable[str] | None = None,
         disabled_pass: Iterable[str] | None = None,
-        *,
+        instruments: Iterable[object] | None = None,
         config: Mapping[str, Any] | None = None,
     ) -> None:
+        if list(instruments or ()):
+            raise Error("pass instruments are not offered by Anchorfuse")
         self.opt_level, self.config = opt_level, dict(config or {})
         self.required_pass, self.disabled_pass = [*(required_pass or ())], [*(disabled_pass or ())]
 
@@ -62,10 +65,21 @@ class Pass:
 ModulePass = Pass
 
 
+def _check_required(names: Iterable[str] | None) -> None:
+    """Relay's passes infer types themselves. No other pass is run for being named."""
+    if others := sorted(set(names or ()) - {"InferType"}):
+        raise Error(f"a pass cannot require {others[0]}", help="put it first in a Sequential")
+
+
 class Sequential(Pass):
     def __init__(
-        self, passes: Iterable[Pass] | None = None, opt_level: int = 0, name: str = "sequential"
+        self,
+        passes: Iterable[Pass] | None = None,
+        opt_level: int = 0,
+        name: str = "sequential",
+        required: Iterable[str] | None = None,
     ) -> None:
+        _check_required(required)
         super().__init__(PassInfo(opt_level, name), self._run_enabled)
         self.passes = list(passes or ())
 
@@ -78,7 +92,13 @@ class Sequential(Pass):
 def pass_decorator(method: str, make: Callable[[PassInfo, Callable[..., Any]], Pass]) -> Any:
     """A decorator that turns a function, or a class with this method, into a pass."""
 
-    def decorator(pass_func: Any = None, opt_level: int = 0, name: str | None = None) -> Any:
+    def decorator(
+        pass_func: Any = None,
+        opt_level: int = 0,
+        name: str | None = None,
+        required: Iterable[str] | None = None,
+    ) -> Any:
+        _check_required(required)
         if pass_func is None:
             return lambda given: decorator(given, opt_level, name)
         info = PassInfo(opt_level, name or pass_func.__name__)

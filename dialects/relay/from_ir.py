@@ -38,6 +38,9 @@ def _described(node: E, type: Attribute, location: LocationAttr) -> E:
         node.earlier_spans, node.span = tuple(spans[:-1]), Span.of(spans[-1])
     found = type_from_ir(type)
     node._checked_type_ = found if is_complete(found) else None
+    if isinstance(node, Call) and isinstance(node.op, Op):
+        types = [arg._checked_type_ for arg in node.args if arg._checked_type_ is not None]
+        node.type_args = types if len(types) == len(node.args) else []
     return node
 
 

@@ -69,3 +69,16 @@ def simplify_inference(function: Function) -> Function:
         return new
 
     return rewrite(function, change)
+
+
+def use_rsqrt(function: Function) -> Function:
+    """`1 / sqrt(x)` becomes `rsqrt(x)`, as it does when TVM optimises."""
+
+    def change(old: Any, new: Any) -> Expr:
+        if calls(new, "divide") and calls(root := new.args[1], "sqrt"):
+            one = new.args[0]
+            if isinstance(one, Constant) and one.data.shape == () and one.data.array == 1:
+                return call("rsqrt", *root.args).placed_like(old)
+        return new
+
+    return rewrite(function, change)

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import time
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -9,7 +11,7 @@ import numpy as np
 from ....dialects.relay.objects import NDArray
 from ....errors import Error
 from .._tree import mirror
-from ..runtime import Module, load_param_dict
+from ..runtime import BenchmarkResult, Module, load_param_dict
 
 __all__ = ["GraphModule", "create"]
 
@@ -35,7 +37,8 @@ class GraphModule:
         if key is not None:
             given[self._name(key)] = value
         for name, each in given.items():
-            self._inputs[name] = NDArray(np.array(each, self._ports[name].dtype, order="C"))
+            array = np.array(each, self._ports[name].dtype, order="C")
+            self._inputs.setdefault(name, NDArray(array)).array = array
 
     def load_params(self, params_bytes: bytes | bytearray) -> None:
         for name, array in load_param_dict(params_bytes).items():
@@ -56,9 +59,18 @@ class GraphModule:
         return list(self._ports).index(name) if name in self._ports else -1
 
     def get_input(self, index: str | int) -> NDArray:
+        """The input itself, so that `copyfrom` sets it. One that was never set becomes zeros."""
         if (name := self._name(index)) not in self._inputs:
-            raise Error(f"the input {name} has not been set")
+            port = self._ports[name]
+            shape = [size for size in port.shape or () if size is not None]
+            if tuple(shape) != port.shape:
+                raise Error(f"the input {name} has not been set, and its shape is open")
+            self.set_input(name, np.zeros(shape, port.dtype))
         return self._inputs[name]
+
+    def get_input_info(self) -> tuple[dict[str, list[Any]], dict[str, str]]:
+        shapes = {name: list(port.shape or ()) for name, port in self._ports.items()}
+        return shapes, {name: str(port.dtype) for name, port in self._ports.items()}
 
     def get_output(self, index: int, out: NDArray | None = None) -> NDArray:
         if self._outputs is None:
@@ -66,6 +78,22 @@ class GraphModule:
         if index not in range(len(self._outputs)):
             raise Error(f"the model has {len(self._outputs)} outputs, so none has index {index}")
         return NDArray(self._outputs[index]) if out is None else out.copyfrom(self._outputs[index])
+
+    def benchmark(
+        self, device: object, *, repeat: int = 5, number: int = 5, **inputs: Any
+    ) -> BenchmarkResult:
+        """After one run to warm up, `repeat` means of `number` runs each, in seconds."""
+        self.run(**inputs)
+        means: list[float] = []
+        for _ in range(repeat):
+            start = time.perf_counter()
+            for _ in range(number):
+                self.run()
+            means.append((time.perf_counter() - start) / number)
+        return BenchmarkResult(means)
+
+    def __getitem__(self, key: str) -> Callable[..., Any]:
+        return getattr(self, key)
 
 
 def create(graph_json_str: str, libmod: Module, device: object) -> GraphModule:

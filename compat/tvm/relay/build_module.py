@@ -19,10 +19,12 @@ from ....dialects.relay.types import TensorType, TupleType, Type
 from ....dialects.shapes import OPEN
 from ....driver import api
 from ....errors import Error
+from ....rewrites.relay.simplify_inference import use_rsqrt
 from .. import nd
 from .._tree import mirror
 from ..runtime import Module
 from . import transform
+from ._qnn_transform import configured
 from .transform import build_config
 
 __all__ = ["bind_params_by_name", "build", "build_config", "create_executor", "optimize"]
@@ -52,14 +54,16 @@ def _bound(mod: IRModule | Expr, target: object, params: Params) -> IRModule:
     nd.device(target or "llvm")
     mod = IRModule(mod.functions) if isinstance(mod, IRModule) else IRModule.from_expr(mod)
     mod["main"] = bind_params_by_name(mod["main"], params or {})
-    return transform.InferType()(mod)
+    return transform.InferType()(IRModule({k: configured(f) for k, f in mod.functions.items()}))
 
 
 def optimize(
     mod: IRModule | Function, target: object = None, params: Params = None
 ) -> tuple[IRModule, dict[str, NDArray]]:
     """The module after the passes that the `PassContext` allows. The parameters are inside it."""
-    passes = [transform.SimplifyInference(), transform.FoldConstant(), transform.FoldScaleAxis()]
+    simplify = transform.function_pass(lambda f, *_: use_rsqrt(f), name="SimplifyExpr")
+    passes = [transform.SimplifyInference(), simplify]
+    passes += [transform.FoldConstant(), transform.FoldScaleAxis()]
     return transform.Sequential([*passes, transform.FuseOps()])(_bound(mod, target, params)), {}
 
 

@@ -1,6 +1,7 @@
 """`tvm.relay.qnn`, and `tvm.relay.qnn.op`."""
 
 from .._tree import mirror
+from . import _qnn_transform
 from ._operator import operator, usual
 
 _OUTPUT = "output_scale output_zero_point"
@@ -11,6 +12,7 @@ _WEIGHTED = "input_zero_point kernel_zero_point input_scale kernel_scale"
 _WINDOW = usual("strides padding dilation groups")
 _LAYOUTS = usual("data_layout kernel_layout out_layout")
 
+requantize_config = _qnn_transform.requantize_config
 quantize = operator("qnn.quantize", f"data {_OUTPUT}", axis=-1, out_dtype="int8")
 dequantize = operator(
     "qnn.dequantize", "data input_scale input_zero_point", axis=-1, out_dtype="float32"
@@ -65,4 +67,4 @@ batch_matmul = operator(
     transpose_b=True,
 )
 
-mirror(__name__, "op", "qnn")
+mirror(__name__, "op", "qnn", transform=_qnn_transform)
