@@ -81,6 +81,12 @@ def test_a_source_line_lights_up_what_it_became(browser, command, tmp_path):
     assert "GFLOP/s" in details
     assert "rules: " in details
 
+    browser.find_element(
+        "xpath", "//*[@id='source']//div[@class='row linked'][contains(., 'nn.relu(')]"
+    ).click()
+    settle(browser)
+    assert len(find(browser, ".node.lit")) == 1, "later ReLUs only share this one's zeros"
+
     find(browser, ".node.kernel")[-1].click()
     settle(browser)
     assert any("nn.dense" in line for line in texts(browser, "#source .row.lit"))

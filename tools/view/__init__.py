@@ -58,10 +58,14 @@ def main(args: argparse.Namespace) -> None:
     with collector_paused():
         image = make_image(compiler.lower(ctx, LADDER, recorder), ctx.options)
     executable = Executable(image, ctx.options.threads)
+    launches = image.description.kernels
     kernels = [
-        {**kernel._asdict(), "seconds": seconds, "origins": recorder.origins_of(kernel.spans)}
-        for kernel, seconds in zip(
-            image.description.kernels, _kernel_times(executable, arrays), strict=True
+        {**kernel._asdict(), "seconds": seconds, "origins": origins}
+        for kernel, seconds, origins in zip(
+            launches,
+            _kernel_times(executable, arrays),
+            recorder.kernel_origins(launches),
+            strict=True,
         )
     ]
     data = {
@@ -71,7 +75,7 @@ def main(args: argparse.Namespace) -> None:
         "source": source_rows(args.model, recorder.origins),
         "stages": recorder.stages,
         "kernels": kernels,
-        "graph": recorder.graph(image.description.kernels),
+        "graph": recorder.graph(launches),
     }
     write_file(args.output, page(data).encode())
     show(f"wrote {args.output}")

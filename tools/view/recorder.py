@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import time
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from io import StringIO
 from typing import Any, NamedTuple
 
@@ -18,7 +18,7 @@ from xdsl.passes import ModulePass
 from xdsl.printer import Printer
 
 from ...dialects import program
-from ...dialects.core.ops import ConstantOp
+from ...dialects.core.ops import BroadcastOp, ConstantOp
 from ...dialects.declared import decode
 from ...dialects.kernel.ops import FusedOp
 from ...dialects.locations import spans_of
@@ -55,6 +55,8 @@ class _Node(NamedTuple):
     before: list[int]
     ops: tuple[str, ...] = ()
     spans: frozenset[str] = frozenset()
+    borrowed: frozenset[str] = frozenset()
+    """Spans that only a broadcast brings. All ReLUs of one shape share the first one's zeros."""
 
 
 class Recorder:
@@ -99,7 +101,7 @@ class Recorder:
             self._nodes = _dataflow(program.main_function(module))
         self._lines, self._hits, self._clock = printer.lines, hits, time.perf_counter()
 
-    def origins_of(self, spans: Iterable[str]) -> list[int]:
+    def _origins_of(self, spans: Iterable[str]) -> list[int]:
         return [self._by_text[span] for span in spans if span in self._by_text]
 
     def _origin(self, span: Span) -> int:
@@ -125,8 +127,20 @@ class Recorder:
         return found
 
     def graph(self, kernels: Sequence[Kernel]) -> list[dict[str, Any]]:
+        return [
+            {"label": node.label, "type": node.type, "before": node.before, "kernel": number}
+            for node, number in self._numbered(kernels)
+        ]
+
+    def kernel_origins(self, kernels: Sequence[Kernel]) -> list[list[int]]:
+        borrowed = {number: node.borrowed for node, number in self._numbered(kernels)}
+        return [
+            self._origins_of(span for span in kernel.spans if span not in borrowed.get(number, ()))
+            for number, kernel in enumerate(kernels)
+        ]
+
+    def _numbered(self, kernels: Sequence[Kernel]) -> Iterator[tuple[_Node, int | None]]:
         """Nodes in order. Launches follow the same order, with copies of their own in between."""
-        nodes: list[dict[str, Any]] = []
         start = 0
         for node in self._nodes:
             fitting = (
@@ -136,10 +150,7 @@ class Recorder:
             )
             number = next(fitting, None)
             start = start if number is None else number + 1
-            nodes.append(
-                {"label": node.label, "type": node.type, "before": node.before, "kernel": number}
-            )
-        return nodes
+            yield node, number
 
 
 def _dataflow(main: func.FuncOp) -> list[_Node]:
@@ -159,9 +170,10 @@ def _dataflow(main: func.FuncOp) -> list[_Node]:
             members = [member for member in op.members if not isinstance(member, ConstantOp)]
             spans = frozenset(str(span) for inner in op.walk() for span in spans_of(inner.location))
             names, label = tuple(m.name for m in members), op.anchor.name.removeprefix("core.")
-            add(
-                _Node(label, str(op.results[0].type), before(op.operands), names, spans), op.results
-            )
+            working = [member for member in members if not isinstance(member, BroadcastOp)]
+            own = {str(span) for each in working or members for span in spans_of(each.location)}
+            type = str(op.results[0].type)
+            add(_Node(label, type, before(op.operands), names, spans, spans - own), op.results)
             return
         read = list(op.operands)
         for block in (block for region in op.regions for block in region.blocks):
