@@ -15,6 +15,7 @@ from ...dialects.shapes import Array, DType
 from ..language import Attr, Const, Rewrite, Tensor, check, rewrite, rule, rules_in, shared
 from .constants import (
     can_add,
+    can_merge_shifts,
     can_multiply,
     can_scale_shift,
     can_subtract,
@@ -192,7 +193,7 @@ def merge_scales(x: Tensor, a: Const, b: Const) -> Rewrite:
 @rule(floats="reassociating")
 def merge_shifts(x: Tensor, a: Const, b: Const) -> Rewrite:
     """(x + a) + b = x + (a + b)"""
-    fit = [can_add(a.value, b.value), cancels_nothing(a.value)]
+    fit = [can_add(a.value, b.value), can_merge_shifts(a.value, b.value)]
     return rewrite((x + a) + b, to=x + (a + b), where=fit)
 
 

@@ -48,6 +48,15 @@ def cancels_nothing(shift: Array, scale: Array | None = None) -> bool:
         return is_cheap and largest(np.asarray(a * b)) <= _LARGEST_MOVED_SHIFT
 
 
+@check("the shift {a} is small, or {b} adds to it exactly")
+def can_merge_shifts(a: Array, b: Array) -> bool:
+    if bool(cancels_nothing(a)):
+        return True
+    first, second = compact(a), compact(b)
+    total = first + second
+    return bool(((total - first == second) & (np.abs(total) >= np.abs(first))).all())
+
+
 @check("{dtype} is float32 or float64")
 def is_wide_float(dtype: DType) -> bool:
     """float16 has too little range and precision to be reassociated."""

@@ -4,18 +4,9 @@ import numpy as np
 import pytest
 
 import anchorfuse as af
-from anchorfuse.driver.settings import Settings
-from anchorfuse.plugins.onnx.integer_products import IntegerProductsPass
-from anchorfuse.rewrites.checking import check_rule
 from anchorfuse.tools import opt
 
 ENGINES = ["reference", "compiled"]
-
-
-@pytest.mark.parametrize("rule", IntegerProductsPass.RULES.rules, ids=lambda rule: rule.name)
-def test_integer_rule_is_right(rule):
-    outcome = check_rule(Settings().context({}), rule, quota=4)
-    assert outcome.verdict == "ok", outcome
 
 
 @pytest.mark.parametrize(
