@@ -171,6 +171,16 @@ class Expr:
         )
         return max(nested, default=0)
 
+    @cached_property
+    def magnitude(self) -> int:
+        """No number on the way to the value is further from 0."""
+        total, dividends = abs(self.constant), 0
+        for atom, factor in self.terms:
+            total += abs(factor) * max(1, *map(abs, atom.bounds))
+            if isinstance(atom, FloorDiv):
+                dividends = max(dividends, atom.dividend.magnitude)
+        return max(total, dividends)
+
     def stride(self, var: Var) -> int | None:
         """How much the value grows with each step of `var`; None if that is not constant."""
         if any(isinstance(a, FloorDiv) and var in a.dividend.variables for a, _ in self.terms):

@@ -9,7 +9,6 @@ index its consumer reads, except that a reduction or contraction exists only at 
 from __future__ import annotations
 
 import math
-import sys
 from collections import deque
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -17,7 +16,7 @@ from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 from ..core import ops
-from ..shapes import Ints, Shape
+from ..shapes import Ints, Shape, row_major_strides
 from .body import Body, Kind, Node
 from .index import Expr, Var, point_of, ravel, unravel, variables_of
 from .routes import Bounds, Indices, Route, Source, backward, forward, sources
@@ -25,6 +24,9 @@ from .routes import Bounds, Indices, Route, Source, backward, forward, sources
 MOST_USES = 512
 """Bounds the code of a kernel whose members are computed at many indices."""
 
+_MOST_REPEATS = 32  # Each is a stream of memory, for each tensor.
+_COSTLY = 12  # Instructions.
+_LARGEST_OFFSET = 1 << 56  # Leaves room in 64 bits for bytes, and for a part of a larger buffer.
 _OPERAND_AXES = 1000  # The first number of the variables that range over an anchor's operand.
 
 
@@ -129,10 +131,10 @@ class Layout:
         return [self.trace({root: 1.0}) for root in roots]
 
     @cached_property
-    def _most_uses(self) -> int:
+    def _is_one_op(self) -> bool:
         """One op that reads through views is always a kernel, however many operands it has."""
         alone = sum(not (m.is_view or isinstance(m.op, ops.ConstantOp)) for m in self.body.members)
-        return MOST_USES + len(self.body.members) if alone > 1 else sys.maxsize
+        return alone <= 1
 
     def trace(self, roots: Mapping[Use, float]) -> dict[Use, float]:
         """`roots` and all that they need, as far as memory, reductions and the anchor."""
@@ -150,7 +152,7 @@ class Layout:
             if node.is_elementwise:
                 pending += [(Use(operand, index, bounds), share) for operand in node.operands]
                 continue
-            if len(found) > self._most_uses:
+            if len(found) > MOST_USES + len(self.body.members) and not self._is_one_op:
                 raise Refusal("its ops would be repeated at too many indices")
             for operand, inner, more in self.sources(node, index):
                 part = operand.size / node.size if more else 1
@@ -165,6 +167,24 @@ class Layout:
             deepest = max((depths.get(operand, 0) for operand in member.operands), default=0)
             depths[member] = deepest + (member.kind is Kind.REDUCTION)
         return depths
+
+    @cached_property
+    def repeated_axis(self) -> Var | None:
+        """A short outer axis of a map along which costly members stay the same.
+
+        Its loop goes inside all others, so that they are computed once.
+        """
+        if self.kind is not Kind.MAP:
+            return None
+        axes = [axis for i in self.space.point for axis in i.variables]
+        saved = {axis: 0 for axis in axes[:-1] if axis.high < _MOST_REPEATS}
+        for node, index, bounds in self.uses if saved else ():
+            if node.size < self.space.size and node in self.body.inside and not bounds:
+                moving = variables_of(index)
+                for axis in saved.keys() - moving if axes[-1] in moving else ():
+                    saved[axis] += node.cost
+        worthwhile = (axis for axis in saved if saved[axis] >= _COSTLY)
+        return max(worthwhile, key=lambda axis: saved[axis] * axis.high, default=None)
 
     def check(self) -> None:
         for result in self.body.results:
@@ -184,6 +204,16 @@ class Layout:
             for node, _, _ in uses:
                 if node in self.body.inside and node.operands and not (node.is_view or computes):
                     raise Refusal(f"{self.anchor.name} reads operand {position} only through views")
+        if not self._is_one_op:
+            self._check_offsets()
+
+    def _check_offsets(self) -> None:
+        """Under padding, each strided slice multiplies an index that is then out of range."""
+        for uses in (self.uses, *self.operand_uses):
+            for shape, index in {(use.node.shape, use.indices) for use in uses if use.bounds}:
+                axes = zip(index, row_major_strides(shape), strict=True)
+                if sum(i.magnitude * stride for i, stride in axes) > _LARGEST_OFFSET:
+                    raise Refusal("its indices would not fit in 64 bits")
 
     def _check_rows(self, reduction: Node) -> None:
         route, row = self.routes.get(reduction.operands[0]), self.space.row

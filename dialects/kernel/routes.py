@@ -78,6 +78,12 @@ def _reshaped(index: Indices, shape: Shape, other: Shape) -> Indices:
     return tuple(Expr() if n == 1 else next(kept) for n in other)
 
 
+def _strides_of_slice(node: Node) -> list[tuple[int, int]]:
+    """Each axis's start and step. A step that is never taken can be any number, so it is 1."""
+    axes = zip(node.attrs["starts"], node.attrs["steps"], node.shape, strict=True)
+    return [(start, step if size > 1 else 1) for start, step, size in axes]
+
+
 def sources(node: Node, index: Indices) -> list[Source]:
     """What the element at `index` is made from, for any op of the map kind."""
     if node.is_elementwise or not node.operands:
@@ -92,8 +98,8 @@ def sources(node: Node, index: Indices) -> list[Source]:
             axes = zip(attrs["axes"], x.shape, strict=True)
             return [Source(x, tuple(Expr() if n == 1 else index[axis] for axis, n in axes))]
         case ops.SliceOp():
-            axes = zip(index, attrs["starts"], attrs["steps"], strict=True)
-            return [Source(x, tuple(i * step + start for i, start, step in axes))]
+            axes = zip(index, _strides_of_slice(node), strict=True)
+            return [Source(x, tuple(i * step + start for i, (start, step) in axes))]
         case ops.PadOp():
             inner = tuple(i - low for i, low in zip(index, attrs["low"], strict=True))
             padded = (a for a, n in enumerate(x.shape) if n != node.shape[a])
@@ -127,7 +133,7 @@ def forward(node: Node, route: Route) -> Route | None:
             return Route(tuple(route.index[axis] for axis in attrs["perm"]), route.bounds)
         case ops.SliceOp():
             index, bounds = list[Expr](), list(route.bounds)
-            for axis, (start, step) in enumerate(zip(attrs["starts"], attrs["steps"], strict=True)):
+            for axis, (start, step) in enumerate(_strides_of_slice(node)):
                 distance = (route.index[axis] - start) * (1 if step > 0 else -1)
                 index.append(distance // abs(step))
                 if node.shape[axis] != x.shape[axis]:

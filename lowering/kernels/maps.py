@@ -29,18 +29,29 @@ def point_at(nest: Nest, e: Emitter, place: Place) -> Point:
 def lower(kernel: Kernel) -> None:
     nest = Nest(kernel)
     kernel.plan.template, vector = _vector(nest)
-    outer = nest.interleave([axis for axis in nest.axes if axis not in vector])
-    loops = Loops(nest, dict.fromkeys(outer, 1) | vector, nest.wanted_tasks())
+    repeats = [axis for axis in _repeated_axes(nest) if axis not in vector]
+    outer = nest.interleave([axis for axis in nest.axes if axis not in (*vector, *repeats)])
+    widths = dict.fromkeys(outer, 1) | vector | dict.fromkeys(repeats, 1)
+    loops = Loops(nest, widths, nest.wanted_tasks())
     with kernel.plan.stage(loops.tasks) as e:
 
         def hoist(place: Place) -> None:
-            if len(vector) == 1:
+            if repeats:
+                point = point_at(nest, e, place)
+                for node, index, _ in nest.independent(kernel.layout.uses, repeats[-1:]):
+                    point.value(node, index)
+            elif len(vector) == 1:
                 [(axis, width)] = vector.items()
                 point = Point(kernel, e, point_at(nest, e, place).values, min(width, size_of(axis)))
                 for node, index, _ in nest.independent(kernel.layout.uses, vector):
                     point.value(node, index)
 
         loops.run(e, lambda place: point_at(nest, e, place).store(kernel.stores), hoist)
+
+
+def _repeated_axes(nest: Nest) -> list[Var]:
+    repeated = nest.kernel.layout.repeated_axis
+    return [axis for axis in nest.axes if repeated and axis in nest.values[repeated].variables]
 
 
 def _vector(nest: Nest) -> tuple[str, dict[Var, int]]:

@@ -57,8 +57,8 @@ def _evaluations(layout: Layout, use: Use, share: float) -> float:
     depends = variables_of(use.indices)
     if layout.kind is Kind.REDUCTION:
         return count if depends & space.row else min(count, space.size / space.row_size)
-    inner = _inner_variable(layout)
-    return count if inner is None or inner in depends else min(count, space.size / (inner.high + 1))
+    hoisted = (v for v in (_inner_variable(layout), layout.repeated_axis) if v and v not in depends)
+    return min(count, space.size / max((var.high + 1 for var in hoisted), default=1))
 
 
 @lru_cache(maxsize=4096)

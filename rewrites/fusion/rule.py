@@ -15,7 +15,8 @@ from typing import TypeAlias
 
 from ...dialects.kernel.body import Kind, Node
 from ...dialects.kernel.layout import Layout, Refusal
-from ...errors import Error
+from ...errors import Error, Span
+from ..language.definition import blame
 from .graph import Group
 
 MOST_MEMBERS = 128
@@ -118,7 +119,16 @@ def fusion_rule(
 
     def declare(condition: Condition) -> FusionRule:
         doc = inspect.getdoc(condition) or ""
-        return FusionRule(condition.__name__, doc, producers, consumers, (condition,))
+        name, code = condition.__name__, getattr(condition, "__code__", None)
+        origin = Span(code.co_filename, code.co_firstlineno) if code else Span(None)
+
+        def guarded(merge: Merge) -> bool | str:
+            try:
+                return condition(merge)
+            except Exception as error:
+                raise blame(error, origin, f"fusion rule {name}") from None
+
+        return FusionRule(name, doc, producers, consumers, (guarded,))
 
     return declare
 

@@ -11,6 +11,7 @@ MAP, REDUCTION, CONTRACTION, SERIAL = Kind
 CHEAP_INSTRUCTIONS = 12
 FEW_ROWS = 4
 SMALL_ELEMENTS = 1 << 15
+CACHED_ELEMENTS = 1 << 17
 
 
 def pays(merge: Merge) -> bool | str:
@@ -79,10 +80,14 @@ def works_on_whole_rows(merge: Merge) -> bool | str:
 
 
 def keeps_threads_busy(merge: Merge) -> bool | str:
-    """One thread takes a whole row, whereas a map could be shared among all."""
+    """One thread takes a whole row, whereas a map could be shared among all.
+
+    Rows that stay in the cache between sweeps make up for that. A whole matrix is no such row.
+    """
     layout = merge.merged.layout
     size, rows = layout.space.size, layout.space.size // layout.space.row_size
-    if layout.kind is not REDUCTION or rows >= FEW_ROWS or size <= SMALL_ELEMENTS:
+    most = SMALL_ELEMENTS if rows == 1 and len(layout.space.row) > 1 else CACHED_ELEMENTS
+    if layout.kind is not REDUCTION or rows >= FEW_ROWS or size <= most:
         return True
     sweeps_again = any(layout.depths[r] and r.size > rows for r in layout.body.results)
     return not sweeps_again or "there are too few rows to share among threads"

@@ -88,6 +88,15 @@ def test_no_rule_can_force_what_cannot_be_lowered(agree, noise):
     assert len(agree(body, noise(9, 9), rules=[everything], atol=1e-4)) == 5
 
 
+def test_a_rule_that_raises_is_blamed():
+    @fusion_rule(producer="map", consumer="map")
+    def misspelt(merge):
+        return merge.produser
+
+    with pytest.raises(af.Error, match=r"test_fusion_rules.py:\d+: error: fusion rule misspelt"):
+        fused(program(costly_broadcast, (512,), (256, 512)), rules=[misspelt])
+
+
 def test_an_unknown_kind_is_refused():
     with pytest.raises(af.Error, match="not a kind of kernel"):
         fusion_rule(producer="elementwise", consumer="map")

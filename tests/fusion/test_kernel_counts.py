@@ -3,7 +3,10 @@
 import numpy as np
 import pytest
 
+import anchorfuse as af
 from anchorfuse.dialects import core
+from anchorfuse.dialects.program import build_program
+from anchorfuse.dialects.shapes import Spec
 
 
 def cut(x, axis, start, size, step=1):
@@ -164,6 +167,9 @@ CASES = [
     (interleaved_rotary, [(9, 70), (9, 35), (9, 35)], 1),
     (three_and_broadcast, [(6, 20), (3, 6, 20)], 1),
     (three_and_broadcast, [(6, 1), (6, 37)], 1),
+    (three_and_broadcast, [(65, 257), (8, 65, 257)], 1),
+    (three_and_broadcast, [(60, 1, 203), (60, 9, 203)], 1),
+    (three_and_broadcast, [(2000, 1, 3), (2000, 5, 3)], 1),
     (two_broadcasts, [(6, 20), (3, 6, 20), (3, 6, 20)], 1),
     (through_transposes, [(5, 6, 19)], 1),
     (through_reshapes, [(4, 6, 10), (4, 60)], 1),
@@ -176,6 +182,9 @@ CASES = [
     (two_axes, [(18, 21)], 2),
     (softmax, [(2, 6, 37)], 1),
     (lambda x: softmax(x, 1), [(2, 6, 37)], 1),
+    (softmax, [(1, 50_001)], 1),
+    (layer_norm, [(3, 16_384)], 1),
+    (softmax, [(1, 200_000)], 3),
     (layer_norm, [(3, 5, 40)], 1),
     (lambda x: layer_norm(x, 0), [(7, 5, 40)], 1),
     (group_norm, [(2, 6, 4, 5)], 1),
@@ -212,6 +221,34 @@ def test_indices_are_not_checked_under_padding(agree):
         return core.pad(core.check_index(x - 5, size=40), low=(3,), high=(50,)) + 1
 
     assert len(agree(body, np.arange(5, 42))) == 1
+
+
+def test_an_index_that_a_slice_keeps_is_checked():
+    x = np.arange(40)
+    module = build_program(
+        {"x": Spec(x.shape, x.dtype)}, lambda x: cut(core.check_index(x, size=40), 0, 1, 19, 2) + 1
+    )
+    model = af.compile(module, cache=False)
+    np.testing.assert_array_equal(model(x)[0], x[1:39:2] + 1)
+    x[37] = 40
+    with pytest.raises(af.Error, match="out of range"):
+        model(x)
+
+
+def test_a_step_that_is_never_taken_may_be_huge(agree, noise):
+    def body(x):
+        return core.pad(core.exp(cut(x, 0, 1, 1, 2**63 - 1)), low=(2, 0), high=(2, 0)) + 1
+
+    assert len(agree(body, noise(4, 50))) == 1
+
+
+def test_strided_slices_of_padding_keep_indices_in_64_bits(agree, noise):
+    def body(x):
+        for _ in range(12):
+            x = core.pad(cut(x, 0, 1, 2, 97), low=(1, 0), high=(97, 0)) + 1
+        return x
+
+    agree(body, noise(100, 40))
 
 
 def test_without_fusion_each_op_is_a_kernel(agree, noise):

@@ -71,11 +71,11 @@ func.func @shared_operand(%x: tensor<4x8xf32>, %y: tensor<8x8xf32>) -> (tensor<4
 }
 
 // CHECK-DAG: rows does not join core.reduce and core.div: there are too few rows to share among threads
-func.func @one_row(%x: tensor<1x100000xf32>) -> tensor<1x100000xf32> {
-  %0 = core.reduce %x {kind = "add", axes = [1]} : tensor<1x100000xf32> -> tensor<1xf32>
-  %1 = core.broadcast %0 {shape = [1, 100000], axes = [0]} : tensor<1xf32> -> tensor<1x100000xf32>
-  %2 = core.div %x, %1 : tensor<1x100000xf32>, tensor<1x100000xf32> -> tensor<1x100000xf32>
-  func.return %2 : tensor<1x100000xf32>
+func.func @one_row(%x: tensor<1x200000xf32>) -> tensor<1x200000xf32> {
+  %0 = core.reduce %x {kind = "add", axes = [1]} : tensor<1x200000xf32> -> tensor<1xf32>
+  %1 = core.broadcast %0 {shape = [1, 200000], axes = [0]} : tensor<1xf32> -> tensor<1x200000xf32>
+  %2 = core.div %x, %1 : tensor<1x200000xf32>, tensor<1x200000xf32> -> tensor<1x200000xf32>
+  func.return %2 : tensor<1x200000xf32>
 }
 
 // CHECK-DAG: horizontal does not join core.exp and core.tanh: they are large and share no input
