@@ -201,6 +201,7 @@ class Emitter:
         self._prologue: list[Operation] = []
         self._scratch: list[SSAValue] = []
         self._everywhere: dict[Hashable, SSAValue] = {}
+        self._stand_ins: dict[Buffer, tuple[Buffer, Callable[[Expr], Expr]]] = {}
         self._vars = _FIRST_VAR
         self.task = self.bind(self._entry.args[0], 0, tasks - 1)
 
@@ -342,7 +343,18 @@ class Emitter:
         self._everywhere[buffer] = op.results[0]
         return buffer
 
+    def keep_last(self, buffer: Buffer, size: int) -> None:
+        """From here on `buffer` is a ring of `size` elements in scratch. No vector may wrap."""
+        self._stand_ins[buffer] = self.scratch(buffer.dtype, size), lambda offset: offset % size
+
+    def keep_part(self, buffer: Buffer, start: Expr, size: int) -> None:
+        """From here on only `size` elements of `buffer` from `start` are used, in scratch."""
+        self._stand_ins[buffer] = self.scratch(buffer.dtype, size), lambda offset: offset - start
+
     def _address(self, buffer: Buffer, offset: Index) -> list[SSAValue]:
+        if buffer in self._stand_ins:
+            buffer, place = self._stand_ins[buffer]
+            offset = place(Expr.of(offset))
         if buffer not in self._everywhere:
             self.buffers.append(buffer)
             self._everywhere[buffer] = self._entry.insert_arg(buffer.type, len(self._entry.args))

@@ -118,6 +118,8 @@ class _MainWriter:
             match op:
                 case _ if op in self.schedule.launches:
                     self._launch(op, self.schedule.launches[op], made)
+                case _ if op in self.schedule.deferred:
+                    pass
                 case memref.CopyOp():
                     whole = Buffer(BYTE, layout_of(op.source).nbytes)
                     ends = [self._view(at, whole, made) for at in self.schedule.operands[op]]
@@ -197,7 +199,7 @@ class _MainWriter:
             start, stop, step = ([self._index(n)] for n in (0, stage.tasks, 1))
             made.append(scf.ParallelOp(start, stop, step, Region(body)))
         made += [self._call(_CHECK_GUARD, self._index(0), [guard]) for guard in guards]
-        self.kernels.append((self._names[plan][0], plan.template, *_described(op)))
+        self.kernels.append((self._names[plan][0], plan.template, *_described(launch.ops)))
 
     def _call(self, name: str, task: SSAValue, buffers: Sequence[SSAValue]) -> Operation:
         call = func.CallOp(name, [task, *buffers], [])
@@ -214,12 +216,13 @@ class _MainWriter:
         ]
 
 
-def _described(op: Operation) -> tuple[list[str], list[str], int, int]:
+def _described(launched: Sequence[Operation]) -> tuple[list[str], list[str], int, int]:
     """A launch's ops, source spans, operations and bytes."""
-    if not isinstance(op, ops.LaunchOp):
-        return [op.name], [], 0, 2 * layout_of(op.operands[0]).spec.nbytes
-    kernel = op.kernel
-    members = [m for m in kernel.members if not isinstance(m, core.ConstantOp)]
-    spans = dict.fromkeys(span for each in (*members, kernel) for span in spans_of(each.location))
-    moved = sum(spec_of(x.type).nbytes for x in (*kernel.operands, *kernel.results))
+    kernels = [op.kernel for op in launched if isinstance(op, ops.LaunchOp)]
+    if not kernels:
+        return [launched[0].name], [], 0, 2 * layout_of(launched[0].operands[0]).spec.nbytes
+    members = [m for k in kernels for m in k.members if not isinstance(m, core.ConstantOp)]
+    spans = dict.fromkeys(span for each in (*members, *kernels) for span in spans_of(each.location))
+    moved = sum(spec_of(x.type).nbytes for k in kernels for x in (*k.operands, *k.results))
+    moved -= 2 * sum(spec_of(k.results[0].type).nbytes for k in kernels[:-1])
     return [m.name for m in members], list(map(str, spans)), sum(map(_flops, members)), moved

@@ -10,7 +10,7 @@ from xdsl.dialects import memref
 from xdsl.ir import Block, BlockArgument, Operation, SSAValue
 
 from ...dialects.core import ops as core
-from ...dialects.kernel.ops import FusedOp, fingerprint
+from ...dialects.kernel.ops import fingerprint
 from ...dialects.locations import error_at
 from ...errors import Error
 from ...rewrites.context import Options
@@ -21,6 +21,7 @@ from ..target import Target
 from . import ops
 from .arena import TIGHT_ARENA, Lifetime
 from .blob import Stored, WeightBlob
+from .chains import chain_from, lower_chain, root_of, values_of
 from .chores import GUARD_BYTES, lower_copy
 from .layout import Layout, layout_of
 
@@ -37,6 +38,7 @@ class Address:
 class Launch:
     plan: Plan
     addresses: dict[Buffer, Address]
+    ops: Sequence[Operation]
 
 
 class Schedule:
@@ -48,6 +50,9 @@ class Schedule:
         self.launches: dict[Operation, Launch] = {}
         self.operands: dict[Operation, list[Address]] = {}
         """Of the plain copies and the loads."""
+        self.deferred: set[Operation] = set()
+        """The launches of a chain before its last, and the allocations between them."""
+        self._chains: dict[Operation, Sequence[ops.LaunchOp]] = {}
         self._plans: dict[Hashable, Plan] = {}
         self._allocations: dict[SSAValue, Lifetime] = {}
         self._step = 0
@@ -56,8 +61,10 @@ class Schedule:
     def _read(self, block: Block) -> set[Lifetime]:
         """The allocations from outside that the block uses."""
         used, own = set[Lifetime](), set[Lifetime]()
-        for op in block.ops:
-            touched = {self._allocations.get(_root(value)[0]) for value in op.operands}
+        self._find_chains(block)
+        for op in (op for op in block.ops if op not in self.deferred):
+            operands = (value for each in self._chains.get(op, [op]) for value in each.operands)
+            touched = {self._allocations.get(root_of(value)[0]) for value in operands}
             if isinstance(op, memref.AllocOp):
                 # It starts with the launch that follows, and not beside the one before.
                 lifetime = self._allocate(layout_of(op.memref).nbytes, self._step + 1)
@@ -87,25 +94,37 @@ class Schedule:
             if (plan := self._plans.get(key := tuple(layouts))) is None:
                 plan = self._plans[key] = self._empty_plan(layouts)
                 lower_copy(plan, *layouts)
-            self._record(op, plan, op.operands)
+            self._record([op], plan, op.operands)
+
+    def _find_chains(self, block: Block) -> None:
+        """A chain runs in the place of its last launch, by when all its buffers exist."""
+        for op in block.ops:
+            if isinstance(op, ops.LaunchOp) and op not in self.deferred and op not in self._chains:
+                chain = chain_from(op, self._plan_for)
+                self._chains[chain[-1]] = chain
+                for each in chain[:-1]:
+                    self.deferred.update((each, cast(Operation, each.written[0].owner)))
 
     def _launch(self, op: ops.LaunchOp) -> None:
-        kernel = op.kernel
-        memory: dict[SSAValue, SSAValue] = dict(
-            zip(op.regions[0].block.args, op.operands, strict=False)
+        chain = self._chains[op]
+        values = [value for each in chain for value in values_of(each)]
+        plan = self._plan_for(chain)
+        strides = tuple(argument.strides for argument in plan.arguments)
+        key = tuple(fingerprint(each.kernel) for each in chain), strides, plan.small_weights
+        if self._plans.setdefault(key, plan) is plan:
+            _lower(chain, plan)
+        self._record(chain, self._plans[key], values)
+
+    def _plan_for(self, chain: Sequence[ops.LaunchOp]) -> Plan:
+        values = [value for each in chain for value in values_of(each)]
+        plan = self._empty_plan(
+            [
+                Layout.of(x.owner.spec) if isinstance(x.owner, core.ConstantOp) else layout_of(x)
+                for x in values
+            ]
         )
-        values = [*(memory.get(x, x) for x in kernel.operands), *op.written]
-        layouts = [
-            Layout.of(x.owner.spec) if isinstance(x.owner, core.ConstantOp) else layout_of(x)
-            for x in values
-        ]
-        small = frozenset(i for i, x in enumerate(values) if _is_small_weight(x))
-        key = fingerprint(kernel), tuple(layout.strides for layout in layouts), small
-        if (plan := self._plans.get(key)) is None:
-            plan = self._plans[key] = self._empty_plan(layouts)
-            plan.small_weights = small
-            _lower(kernel, plan)
-        self._record(op, plan, values)
+        plan.small_weights = frozenset(i for i, x in enumerate(values) if _is_small_weight(x))
+        return plan
 
     def _empty_plan(self, layouts: Sequence[Layout]) -> Plan:
         arguments = [
@@ -114,7 +133,7 @@ class Schedule:
         ]
         return Plan(self.target, self.options, arguments)
 
-    def _record(self, op: Operation, plan: Plan, values: Sequence[SSAValue]) -> None:
+    def _record(self, members: Sequence[Operation], plan: Plan, values: Sequence[SSAValue]) -> None:
         addresses: dict[Buffer, Address] = {}
         for buffer in dict.fromkeys(b for stage in plan.stages for b in stage.emitter.buffers):
             if isinstance(buffer, Argument):
@@ -125,10 +144,10 @@ class Schedule:
             else:
                 workspace = self._allocate(buffer.size * buffer.dtype.itemsize, self._step)
                 addresses[buffer] = Address(workspace, self.guard_bytes)
-        self.launches[op] = Launch(plan, addresses)
+        self.launches[members[-1]] = Launch(plan, addresses, members)
 
     def _address(self, value: SSAValue) -> Address:
-        root, offset = _root(value)
+        root, offset = root_of(value)
         if isinstance(root.owner, core.ConstantOp | ops.ConstantOp):
             return Address(self.blob.add(root.owner.weight), offset)
         if root in self._allocations:
@@ -143,17 +162,13 @@ def _is_small_weight(value: SSAValue) -> bool:
     return bool(weight.min(initial=0) >= -64 and weight.max(initial=0) <= 64)
 
 
-def _root(value: SSAValue) -> tuple[SSAValue, int]:
-    offset = 0
-    while isinstance(view := value.owner, ops.ViewOp):
-        value, offset = view.operands[0], offset + view.attrs["offset"]
-    return value, offset
-
-
-def _lower(kernel: FusedOp, plan: Plan) -> None:
+def _lower(chain: Sequence[ops.LaunchOp], plan: Plan) -> None:
     try:
-        lower_kernel(kernel, plan)
+        if len(chain) > 1:
+            lower_chain(chain, plan)
+        else:
+            lower_kernel(chain[0].kernel, plan)
     except Error as error:
         if error.where is not None:
             raise
-        raise error_at(kernel, error.message, *error.notes, help=error.help) from None
+        raise error_at(chain[0].kernel, error.message, *error.notes, help=error.help) from None

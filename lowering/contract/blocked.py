@@ -102,10 +102,15 @@ def lower(plan: Plan, product: Product) -> None:
 
 
 def one_line(e: Emitter, product: Product, line: Expr) -> None:
-    """All the columns of one line, for a product with one batch."""
-    tile = product.panels.tile
-    with e.loop(tile.rows.parts) as part:
-        _row_tile(e, product, Expr(), line, part, (Expr(), Expr.of(tile.panels)), lambda _: [])
+    """Of a product with one batch."""
+    with e.loop(product.panels.tile.rows.parts) as part:
+        one_tile(e, product, Expr(), line, part)
+
+
+def one_tile(e: Emitter, product: Product, batch: Expr, line: Expr, part: Expr) -> None:
+    """All the columns of one row tile."""
+    every_panel = Expr(), Expr.of(product.panels.tile.panels)
+    _row_tile(e, product, batch, line, part, every_panel, lambda _: [])
 
 
 def _row_tile(

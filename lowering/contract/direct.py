@@ -60,6 +60,12 @@ def _described(kind: str, tile: Tile) -> str:
 
 
 def lower_matmul(plan: Plan, site: Site) -> None:
+    product = matmul_product(plan, site)
+    plan.template = _described("matmul", product.panels.tile)
+    blocked.lower(plan, product)
+
+
+def matmul_product(plan: Plan, site: Site) -> blocked.Product:
     a, b, result = operand_spec(site, 0), operand_spec(site, 1), site.anchor.spec
     products = products_for(plan, site)
     left = _left(plan, site, products, (0,) * a.rank, (0,) * a.rank)
@@ -83,8 +89,7 @@ def lower_matmul(plan: Plan, site: Site) -> None:
         site.finish(e, index(batch, row, column), total.convert(result.dtype))
 
     depth = Depth.of([(panels.groups, left.strides[-1] * products.group)])
-    plan.template = _described("matmul", tile)
-    product = blocked.Product(
+    return blocked.Product(
         Sides(products, depth, left.buffer, right, tile.width),
         panels,
         lines,
@@ -93,7 +98,6 @@ def lower_matmul(plan: Plan, site: Site) -> None:
         finish,
         site.epilogue_cost,
     )
-    blocked.lower(plan, product)
 
 
 def lower_conv(plan: Plan, site: Site) -> None:

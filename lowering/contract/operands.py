@@ -82,6 +82,15 @@ def in_place(site: Site, operand: int) -> Strided | None:
     return Strided(buffer, offset.constant, strides) if len(strides) == len(axes) else None
 
 
+def reads_whole(site: Site, buffer: Buffer) -> bool:
+    """Whether the first operand is just what `buffer` holds, in row-major order."""
+    spec, found = operand_spec(site, 0), in_place(site, 0)
+    if found is None or found.buffer is not buffer or found.offset or spec.size != buffer.size:
+        return False
+    steps = zip(spec.shape, found.strides, row_major_strides(spec.shape), strict=True)
+    return all(n == 1 or a == b for n, a, b in steps)
+
+
 def copied(
     plan: Plan, site: Site, operand: int, dtype: DType, low: Ints, high: Ints, inner: int = -1
 ) -> Strided:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from xdsl.ir import Operation
 
 from ...dialects.kernel.body import Node
-from ...dialects.kernel.index import Expr, strided
+from ...dialects.kernel.index import Expr, ravel, strided
 from ...dialects.kernel.ops import layout_of
 from ...dialects.kernel.routes import Indices
 from ..plan import Argument, Plan
@@ -14,13 +14,13 @@ _REGISTERS = 4
 
 
 class Kernel:
-    def __init__(self, op: Operation, plan: Plan) -> None:
-        self.plan = plan
+    def __init__(self, op: Operation, plan: Plan, first_argument: int = 0) -> None:
+        self.plan, arguments = plan, plan.arguments[first_argument:]
         self.layout = layout_of(op)
         self.body = self.layout.body
         inputs = len(op.regions[0].block.args)
-        self.buffers: dict[Node, Argument] = {x: plan.arguments[x.number] for x in self.body.inputs}
-        self.buffers.update(zip(self.body.results, plan.arguments[inputs:], strict=True))
+        self.buffers: dict[Node, Argument] = {x: arguments[x.number] for x in self.body.inputs}
+        self.buffers.update(zip(self.body.results, arguments[inputs:], strict=False))
         self.stores = [self.layout.stored(result) for result in self.body.results]
         self._offsets: dict[tuple[Node, Indices], Expr] = {}
 
@@ -29,6 +29,14 @@ class Kernel:
         if (node, index) not in self._offsets:
             self._offsets[node, index] = strided(index, self.buffers[node].strides)
         return self._offsets[node, index]
+
+    def stores_in_order(self) -> bool:
+        """Whether each point of the space is stored at its own row-major place."""
+        space = self.layout.space
+        own = ravel(space.point, space.shape)
+        return all(
+            not use.bounds and self.offset(use.node, use.indices) == own for use in self.stores
+        )
 
     @property
     def instructions(self) -> int:

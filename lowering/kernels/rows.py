@@ -15,7 +15,7 @@ import numpy as np
 
 from ...dialects.core.reductions import identity
 from ...dialects.kernel.body import Node
-from ...dialects.kernel.index import Expr, Var, ravel
+from ...dialects.kernel.index import Expr, Var, ravel, unravel
 from ...dialects.kernel.layout import Use
 from ...dialects.kernel.routes import Indices
 from ...dialects.shapes import DType
@@ -72,6 +72,7 @@ class Rows:
         self.sweeps = plan_sweeps(self.layout, varying, room // self.slots)
         self.terms = self.layout.space.row_size // (self.width if self.along else 1)
         self.pieces = self._pieces()
+        self.prefetches = self.plan.uses("prefetch")
         self.scratch: dict[tuple[Node, Indices], tuple[Buffer, Expr]] = {}
 
     def _width_of(self, axis: Var) -> int:
@@ -92,22 +93,46 @@ class Rows:
 
     def lower_whole(self) -> None:
         loops = self._loops(self.nest.wanted_tasks())
+        with self.plan.stage(loops.tasks) as e:
+            self._allocate(e)
+            loops.run(e, lambda place: self._row_at(e, place))
+
+    def takes_rows_of(self, buffers: Sequence[Buffer], length: int) -> bool:
+        """Whether `one_row` touches just that row of each of these, and the rows are so long."""
+        if not self.along or [size_of(axis) for axis in self.reduced] != [length]:
+            return False
+        own = _position([*self._outermost_first(), *self.reduced])
+        loads = (use for use in self.layout.uses if use.node.op is None)
+        uses = [u for u in (*loads, *self.kernel.stores) if self.kernel.buffers[u.node] in buffers]
+        offsets = (self.kernel.offset(u.node, u.indices).substitute(self.nest.values) for u in uses)
+        whole = all(buffer.size == self.layout.space.size for buffer in buffers)
+        return whole and all(offset == own for offset in offsets)
+
+    def one_row(self, e: Emitter, number: Expr) -> None:
+        """Of a kernel that runs among others, whose rows are already in the cache."""
+        axes, self.prefetches = self._outermost_first(), False
+        self._allocate(e)
+        index = unravel(number, tuple(map(size_of, axes)))
+        self._row_at(e, {axis: (i, 1) for axis, i in zip(axes, index, strict=True)})
+
+    def _outermost_first(self) -> list[Var]:
+        row = ravel(self.layout.space.point, self.layout.space.shape).substitute(self.nest.values)
+        return sorted(self.parallel, key=lambda axis: -(row.stride(axis) or 0))
+
+    def _allocate(self, e: Emitter) -> None:
         slot = _position(self.reduced)
         slot = slot if self.along else slot * self.width + Expr.of(_SLOT)
-        with self.plan.stage(loops.tasks) as e:
-            for node, index, _ in (use for sweep in self.sweeps for use in sweep.keeps):
-                self.scratch[node, index] = e.scratch(node.spec.dtype, self.slots), slot
+        for node, index, _ in (use for sweep in self.sweeps for use in sweep.keeps):
+            self.scratch[node, index] = e.scratch(node.spec.dtype, self.slots), slot
 
-            def each_row(place: Place) -> None:
-                row = point_at(self.nest, e, place)
-                for sweep in self.sweeps:
-                    row = replace(row, given={**row.given, **self._inverses(row, sweep)})
-                    row = _finished(row, sweep, self._sweep(row, place, sweep, Expr()))
-                    kept = {(n, index): self.scratch[n, index] for n, index, _ in sweep.keeps}
-                    row = replace(row, kept={**row.kept, **kept})
-                row.store(self.row_stores)
-
-            loops.run(e, each_row)
+    def _row_at(self, e: Emitter, place: Place) -> None:
+        row = point_at(self.nest, e, place)
+        for sweep in self.sweeps:
+            row = replace(row, given={**row.given, **self._inverses(row, sweep)})
+            row = _finished(row, sweep, self._sweep(row, place, sweep, Expr()))
+            kept = {(n, index): self.scratch[n, index] for n, index, _ in sweep.keeps}
+            row = replace(row, kept={**row.kept, **kept})
+        row.store(self.row_stores)
 
     def lower_in_pieces(self) -> None:
         [sweep], loops = self.sweeps, self._loops(1)
@@ -205,7 +230,7 @@ class Rows:
         """
         target, space = self.plan.target, self.layout.space
         streams = space.size * 4 > target.l2_bytes and space.row_size * 16 <= target.l1_bytes
-        if not (streams and self.along and self.parallel and self.plan.uses("prefetch")):
+        if not (streams and self.along and self.parallel and self.prefetches):
             return []
         number = next(i for i, each in enumerate(self.sweeps) if each is sweep)
         uses: list[Use] = [use for later in self.sweeps[number + 1 :][:1] for use in later.stores]

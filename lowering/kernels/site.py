@@ -44,7 +44,8 @@ class KernelSite:
 
     def constant(self, operand: int) -> int | None:
         node = self._anchor.operands[operand]
-        return node.number if node.op is None and node.number in self._constants else None
+        is_constant = node.op is None and node.number in self._constants
+        return self._kernel.buffers[node].position if is_constant else None
 
     def finish(self, e: Emitter, index: Sequence[Index], value: Vec) -> None:
         values = _values(self._kernel.layout.space.point, index, value.lanes, -1)
