@@ -10,7 +10,7 @@ from xdsl.dialects.builtin import ModuleOp
 
 from ..dialects import program
 from ..dialects.shapes import Array
-from ..errors import Error
+from ..errors import Error, Span
 from ..files import Contents, decode_text, peek_text, read_file, refuse_lfs_pointer
 from ..formats.stored import parse_ir, stored_files
 from ..formats.weights import read_weights
@@ -52,6 +52,8 @@ def format_of(plugins: Sequence[Plugin], path: Path, data: bytes) -> Format | No
         return None
     format = recognise(plugins, path, head)
     if format is None and path != STDIN:
+        if path.suffix.lower() == ".json" and peek_text(head).lstrip()[:1] not in "{[":
+            raise Error("this is not valid JSON: it must begin with {", Span(str(path), 1))
         what = "this is in no format that Anchorfuse reads"
         raise Error(what, str(path), notes=[f"formats: {_names(plugins)}"])
     return format

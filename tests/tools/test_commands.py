@@ -305,3 +305,8 @@ def test_opt_writes_to_streams_and_nothing_beside_them(command, tmp_path):
 def test_a_git_lfs_pointer_is_called_that(command, small, arguments):
     Path(arguments.split()[-1]).write_text("version https://git-lfs.github.com/spec/v1\n")
     assert "Git LFS pointer" in command("anchorfuse", "run", *arguments.split()).err
+
+
+def test_text_before_json_is_named_as_the_cause(command):
+    Path("m.json").write_text("// saved by hand\n{}")
+    assert "m.json:1: error: this is not valid JSON" in command("anchorfuse", "run", "m.json").err
