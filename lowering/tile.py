@@ -222,7 +222,9 @@ def _described(launched: Sequence[Operation]) -> tuple[list[str], list[str], int
     if not kernels:
         return [launched[0].name], [], 0, 2 * layout_of(launched[0].operands[0]).spec.nbytes
     members = [m for k in kernels for m in k.members if not isinstance(m, core.ConstantOp)]
-    spans = dict.fromkeys(span for each in (*members, *kernels) for span in spans_of(each.location))
+    # Equal broadcasts are merged, so one may come from any line that has the same constant.
+    own = [m for m in members if not isinstance(m, core.BroadcastOp)] or members
+    spans = dict.fromkeys(span for each in own for span in spans_of(each.location))
     moved = sum(spec_of(x.type).nbytes for k in kernels for x in (*k.operands, *k.results))
     moved -= 2 * sum(spec_of(k.results[0].type).nbytes for k in kernels[:-1])
     return [m.name for m in members], list(map(str, spans)), sum(map(_flops, members)), moved

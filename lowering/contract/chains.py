@@ -85,7 +85,7 @@ def _is_pointwise(site: Site) -> bool:
 def lower(plan: Plan, chain: Chain, between: Sequence[Buffer]) -> None:
     """`between` holds the result of each site but the last."""
     before, after = (
-        site and direct.conv_product(plan, site, by_lines=True)
+        direct.conv_product(plan, site, by_lines=True) if site else None
         for site in (chain.before, chain.after)
     )
     window = windows.windows_of(plan, chain.window)

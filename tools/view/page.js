@@ -170,7 +170,7 @@ function drawGraph(data, choose) {
         shape("text", { x: NODE.width - 8, y: 14, "text-anchor": "end" }, duration(kernel.seconds)),
       );
       group.addEventListener("click", () => choose(kernel.origins, null, node.kernel));
-      kernel.node = Object.assign(node, { group });
+      (kernel.nodes ??= []).push(Object.assign(node, { group }));
     }
     const label = kernel ? `${node.kernel}  ${node.label}${kernel.ops.length > 1 ? ` +${kernel.ops.length - 1}` : ""}` : node.label;
     group.append(
@@ -207,8 +207,8 @@ function start(data) {
     for (const column of columns) column.light(origins, column !== clicked);
     const isLit = (kernel, i) => (only === undefined ? kernel.origins.some((o) => origins.has(o)) : i === only);
     const lit = [...data.kernels.entries()].filter(([i, kernel]) => isLit(kernel, i));
-    data.kernels.forEach((kernel, i) => kernel.node?.group.classList.toggle("lit", isLit(kernel, i)));
-    const node = lit.map(([, kernel]) => kernel.node).find(Boolean), pane = byId("drawing").parentNode;
+    data.kernels.forEach((kernel, i) => kernel.nodes?.forEach(({ group }) => group.classList.toggle("lit", isLit(kernel, i))));
+    const node = lit.map(([, kernel]) => kernel.nodes?.[0]).find(Boolean), pane = byId("drawing").parentNode;
     if (node && only === undefined) pane.scrollTo(node.slot ? node.x - NODE.margin : 0, node.y - pane.clientHeight / 3);
     const rules = rulesAt(data, origins);
     byId("details").replaceChildren(

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import time
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from io import StringIO
 from typing import Any, NamedTuple
 
@@ -18,7 +18,7 @@ from xdsl.passes import ModulePass
 from xdsl.printer import Printer
 
 from ...dialects import program
-from ...dialects.core.ops import BroadcastOp, ConstantOp
+from ...dialects.core.ops import ConstantOp
 from ...dialects.declared import decode
 from ...dialects.kernel.ops import FusedOp
 from ...dialects.locations import spans_of
@@ -54,9 +54,6 @@ class _Node(NamedTuple):
     type: str
     before: list[int]
     ops: tuple[str, ...] = ()
-    spans: frozenset[str] = frozenset()
-    borrowed: frozenset[str] = frozenset()
-    """Spans that only a broadcast brings. All ReLUs of one shape share the first one's zeros."""
 
 
 class Recorder:
@@ -127,30 +124,28 @@ class Recorder:
         return found
 
     def graph(self, kernels: Sequence[Kernel]) -> list[dict[str, Any]]:
-        return [
-            {"label": node.label, "type": node.type, "before": node.before, "kernel": number}
-            for node, number in self._numbered(kernels)
-        ]
+        """Nodes in order. Launches follow the same order, with copies of their own in between.
+
+        A launch may run a chain of several nodes, and then lists the ops of each in turn.
+        """
+        nodes: list[dict[str, Any]] = []
+        start, taken = 0, 0
+        for node in self._nodes:
+            number = None
+            for later in range(start, len(kernels) if node.ops else 0):
+                ops = kernels[later].ops[taken if later == start else 0 :]
+                if ops[: len(node.ops)] == node.ops:
+                    rest = len(ops) - len(node.ops)
+                    number, taken = later, len(kernels[later].ops) - rest if rest else 0
+                    start = later + (not rest)
+                    break
+            nodes.append(
+                {"label": node.label, "type": node.type, "before": node.before, "kernel": number}
+            )
+        return nodes
 
     def kernel_origins(self, kernels: Sequence[Kernel]) -> list[list[int]]:
-        borrowed = {number: node.borrowed for node, number in self._numbered(kernels)}
-        return [
-            self._origins_of(span for span in kernel.spans if span not in borrowed.get(number, ()))
-            for number, kernel in enumerate(kernels)
-        ]
-
-    def _numbered(self, kernels: Sequence[Kernel]) -> Iterator[tuple[_Node, int | None]]:
-        """Nodes in order. Launches follow the same order, with copies of their own in between."""
-        start = 0
-        for node in self._nodes:
-            fitting = (
-                number
-                for number in range(start, len(kernels) if node.ops else 0)
-                if kernels[number].ops == node.ops and node.spans.issuperset(kernels[number].spans)
-            )
-            number = next(fitting, None)
-            start = start if number is None else number + 1
-            yield node, number
+        return [self._origins_of(kernel.spans) for kernel in kernels]
 
 
 def _dataflow(main: func.FuncOp) -> list[_Node]:
@@ -168,12 +163,9 @@ def _dataflow(main: func.FuncOp) -> list[_Node]:
     def visit(op: Operation) -> None:
         if isinstance(op, FusedOp):
             members = [member for member in op.members if not isinstance(member, ConstantOp)]
-            spans = frozenset(str(span) for inner in op.walk() for span in spans_of(inner.location))
             names, label = tuple(m.name for m in members), op.anchor.name.removeprefix("core.")
-            working = [member for member in members if not isinstance(member, BroadcastOp)]
-            own = {str(span) for each in working or members for span in spans_of(each.location)}
             type = str(op.results[0].type)
-            add(_Node(label, type, before(op.operands), names, spans, spans - own), op.results)
+            add(_Node(label, type, before(op.operands), names), op.results)
             return
         read = list(op.operands)
         for block in (block for region in op.regions for block in region.blocks):
