@@ -104,6 +104,10 @@ class Site(Protocol):
         """Elements of the operand, computed through whatever was fused ahead of it."""
         ...
 
+    def has_seams(self, operand: int) -> bool:
+        """Whether a concat or a pad is fused ahead of the operand."""
+        ...
+
     def constant(self, operand: int) -> int | None:
         """The position of the kernel's operand, if the anchor's is that very constant."""
         ...

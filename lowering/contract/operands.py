@@ -21,6 +21,7 @@ from ..plan import Plan, Site
 from .tiles import Split, narrowed
 
 _PROBE = 1 << 19  # Variable numbers that neither routes nor emitters use.
+_MOST_UNROLLED = 16
 _TASKS_PER_THREAD = 12
 _TASK_CYCLES = 8000
 
@@ -108,6 +109,10 @@ def copied(
     copy = Strided(plan.workspace(dtype, math.prod(padded)), 0, strides)
     lanes = 4 * plan.target.lanes(max(dtype, operand_spec(site, operand).dtype, key=_width))
     line_shape = tuple(padded[axis] for axis in outer)
+    # A vector that may straddle the seam of a fused concat or pad is computed lane by lane.
+    seams = site.has_seams(operand)
+    lanes = lanes // 4 if seams else lanes
+    unrolled = seams and shape[inner] <= _MOST_UNROLLED * lanes
 
     def zeros(e: Emitter, start: Expr, count: int) -> None:
         def store(i: Expr, n: int) -> None:
@@ -130,7 +135,11 @@ def copied(
                 e.store(copy.buffer, start + low[inner] + i, value.convert(dtype))
 
             zeros(e, start, low[inner])
-            for_vectors(e, shape[inner], lanes, move)
+            if unrolled:
+                for i in range(0, shape[inner], lanes):
+                    move(Expr.of(i), min(lanes, shape[inner] - i))
+            else:
+                for_vectors(e, shape[inner], lanes, move)
             zeros(e, start + low[inner] + shape[inner], high[inner])
 
         e.branch(is_data, data, lambda: zeros(e, start, padded[inner]))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from ...dialects.core.ops import CoreOp
+from ...dialects.core.ops import ConcatOp, CoreOp, PadOp
 from ...dialects.kernel.index import Expr, Index, Var
 from ...dialects.kernel.layout import operand_point
 from ...dialects.kernel.routes import Indices
@@ -41,6 +41,10 @@ class KernelSite:
         point = operand_point(self._anchor, operand)
         here = Point(self._kernel, e, _values(point, index, lanes, axis), lanes)
         return here.value(self._anchor.operands[operand], point)
+
+    def has_seams(self, operand: int) -> bool:
+        uses = self._kernel.layout.operand_uses[operand]
+        return any(isinstance(use.node.op, ConcatOp | PadOp) for use in uses)
 
     def constant(self, operand: int) -> int | None:
         node = self._anchor.operands[operand]
