@@ -17,6 +17,7 @@ MECHANISMS = {
     "cache-blocking": "a product works on as many weights at once as its cache holds",
     "prefetch": "weights and rows are fetched ahead of their use",
     "transposed-phases": "a transposed convolution skips the zeros between its pixels",
+    "flush-weights": "denormal weights beside ordinary ones become zero",
     "byte-products": "quantised products work on the stored bytes",
     "integer-dot-products": "one instruction multiplies and adds neighbouring integers",
 }

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.passes import ModulePass
@@ -14,11 +15,16 @@ from xdsl.passes import ModulePass
 from ..dialects import core
 from ..dialects.core import ops
 from ..dialects.core.builder import Builder, Value
+from ..dialects.core.folding import compact
 from ..dialects.core.reductions import identity
 from ..dialects.program import remove_dead_ops
 from ..dialects.shapes import Ints, Shape
 from .byte_products import on_bytes
 from .context import CompileContext, Options
+
+_FEWEST_PRODUCTS = 1 << 18
+_ORDINARY_WEIGHT = 2.0**-20
+"""Beside a weight this large, a denormal one is negligible."""
 
 
 def _resized(x: Value, axis: int, low: int, high: int) -> Value:
@@ -94,6 +100,26 @@ def _by_phases(x: Value, w: Value, attrs: dict[str, Any], shape: Shape) -> Value
     return core.slice(y, starts=(0, *skipped, 0), shape=shape, steps=(1,) * y.rank)
 
 
+def _suits_phases(op: ops.CoreOp, x: Value, w: Value, options: Options) -> bool:
+    """Phases may pad the weight with zeros, which turn an infinite input into NaN."""
+    axes = zip(w.shape, op.attrs["strides"], op.attrs["dilations"], strict=False)
+    if x.dtype.kind != "f" or all(taps % stride == 0 and step == 1 for taps, stride, step in axes):
+        return True
+    products = x.size // x.shape[-1] * w.size
+    return products >= _FEWEST_PRODUCTS and not options.strict_floats
+
+
+def _without_denormals(w: Value) -> Value:
+    """Dead channels leave them in trained weights, and Intel's cores multiply them very slowly."""
+    if (weight := w.known) is None or weight.dtype != np.float32:
+        return w
+    sizes = np.abs(stored := compact(weight))
+    denormal = (sizes < np.finfo(np.float32).tiny) & (sizes > 0)
+    if not denormal.any() or sizes.max() < _ORDINARY_WEIGHT:
+        return w
+    return w.builder.constant(np.broadcast_to(np.where(denormal, 0, stored), w.shape))
+
+
 def _fitted(op: ops.CoreOp, xs: list[Value], options: Options) -> Value | None:
     result = op.spec
     if isinstance(op, ops.TransposeOp):
@@ -102,9 +128,11 @@ def _fitted(op: ops.CoreOp, xs: list[Value], options: Options) -> Value | None:
     if any(x.size == 0 for x in xs):
         start = identity(op.attrs.get("kind", "add"), result.dtype)
         return xs[0].builder.full(result.shape, start, result.dtype)
+    if len(xs) == 2 and not options.strict_floats and "flush-weights" not in options.disabled:
+        if (flushed := _without_denormals(xs[1])) is not xs[1]:
+            op.operands[1], xs[1] = flushed.ssa, flushed
     if isinstance(op, ops.ConvTransposeOp):
-        # Phases pad the weight with zeros, which would turn an infinite input into NaN.
-        if options.strict_floats or "transposed-phases" in options.disabled:
+        if "transposed-phases" in options.disabled or not _suits_phases(op, xs[0], xs[1], options):
             return _by_stuffing(xs[0], xs[1], op.attrs)
         return _by_phases(xs[0], xs[1], op.attrs, result.shape)
     if isinstance(op, ops.MatmulOp | ops.ConvOp) and "byte-products" not in options.disabled:

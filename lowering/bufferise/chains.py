@@ -110,10 +110,11 @@ def _is_line_chain(chain: Launches, plan_for: Callable[[Launches], Plan]) -> boo
     anchors = [launch.kernel.anchor for launch in chain]
     if not all(isinstance(anchor, core.ConvOp | core.PoolOp) for anchor in anchors):
         return False
-    windows = [chains.is_window(anchor) for anchor in anchors]
+    plan = plan_for(chain)
+    windows = [chains.is_window(plan, anchor) for anchor in anchors]
     if windows not in ([False, True], [True, False], [False, True, False]) or not _is_closed(chain):
         return False
-    members = _Members(chain, plan := plan_for(chain))
+    members = _Members(chain, plan)
     return plan.uses("line-chains") and all(
         members.kernels[i].stores_in_order()
         and chains.links(plan, members.site(i), between, members.site(i + 1))
@@ -140,6 +141,6 @@ def lower_chain(chain: Launches, plan: Plan) -> None:
         attention.lower(plan, [members.site(0), members.site(2)], one_row, members.between)
         return
     sites = [members.site(position) for position in range(len(chain))]
-    window = int(not chains.is_window(sites[0].anchor))
+    window = int(not chains.is_window(plan, sites[0].anchor))
     before, after = sites[0] if window else None, sites[-1] if len(sites) > window + 1 else None
     chains.lower(plan, chains.Chain(before, sites[window], after), members.between)

@@ -21,7 +21,7 @@ def lower(plan: Plan, site: Site) -> None:
             direct.lower_matmul(plan, site)
         case ops.PoolOp():
             windows.windows_of(plan, site).lower()
-        case ops.ConvOp() if windows.is_depthwise(anchor) and plan.uses("depthwise"):
+        case ops.ConvOp() if windows.is_depthwise(anchor, plan.target) and plan.uses("depthwise"):
             windows.windows_of(plan, site).lower()
         case ops.ConvOp():
             if (transform := winograd.best_transform(plan, site)) is not None:

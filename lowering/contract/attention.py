@@ -41,7 +41,6 @@ def lower(
         for p in products
     )
     batches, columns = first.panels.batches, first.panels.tile.columns
-    cycles = sum(batches * p.panels.tile.cycles * p.sides.depth.steps for p in products)
     plan.template = "matmul > rows > matmul"
 
     def row_tile(e: Emitter, number: Expr) -> None:
@@ -55,4 +54,4 @@ def lower(
             one_row(e, top + r)
         blocked.one_tile(e, second, batch, Expr(), part)
 
-    for_each(plan, batches * rows.parts, cycles, row_tile)
+    for_each(plan, batches * rows.parts, first.cycles + second.cycles, row_tile)

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from ...dialects.kernel.index import Expr, unravel
 from ..emitter import Emitter, Vec
 from ..plan import Packed, Plan
-from .operands import task_count
+from .operands import for_each, task_count
 from .panels import Panels
 from .tiles import Sides, Split, Stream, ceil_div, narrowed, round_up
 
@@ -36,6 +36,11 @@ class Product:
 
     epilogue_cost: int
 
+    @property
+    def cycles(self) -> float:
+        panels = self.panels
+        return panels.batches * self.lines * panels.tile.cycles * self.sides.depth.steps
+
 
 @dataclass(frozen=True)
 class _Schedule:
@@ -51,9 +56,7 @@ def _schedule(plan: Plan, product: Product) -> _Schedule:
     panels, tile, cache = product.panels, product.panels.tile, plan.target.l2_bytes
     panel_bytes = panels.panel_size * panels.products.right.itemsize
     right_bytes, tiles = panel_bytes * tile.panels, product.lines * tile.rows.parts
-    cycles = panels.batches * (
-        tile.cycles * product.lines * product.sides.depth.steps + right_bytes / 8
-    )
+    cycles = product.cycles + panels.batches * right_bytes / 8
     tasks = ceil_div(task_count(plan, cycles, panels.batches * tiles * tile.panels), panels.batches)
     fitting = tile.panels if right_bytes <= cache // 2 else cache // 4 // panel_bytes
     blocks = ceil_div(tile.panels, max(fitting, 1)) if plan.uses("cache-blocking") else 1
@@ -86,7 +89,7 @@ def lower(plan: Plan, product: Product) -> None:
         sharing = chunks.total if schedule.blocks_outermost else chunks.total // chunks.parts
         prefetches = isinstance(sides.right, Packed) and sharing > 1 and plan.uses("prefetch")
         prefetches = prefetches and (blocks.parts > 1 or schedule.blocks_outermost)
-        step = ceil_div(panels.panel_size, sharing * sides.depth.iterations)
+        step = ceil_div(panels.panel_size, sharing * sides.iterations)
 
         with e.loop(tile_count) as t:
             number = narrowed(e, first_tile + t, chunks.total)
@@ -94,11 +97,23 @@ def lower(plan: Plan, product: Product) -> None:
 
             def streams(panel: Expr) -> list[Stream]:
                 ahead = (batch * tile.panels + next_panel) * panels.panel_size
-                ahead += (tiles_done * blocks.longest + panel) * (sides.depth.iterations * step)
+                ahead += (tiles_done * blocks.longest + panel) * (sides.iterations * step)
                 return [Stream(sides.right, ahead, step, 2)] if prefetches else []
 
             line, part = unravel(number, (product.lines, tile.rows.parts))
             _row_tile(e, product, batch, line, part, (first_panel, panel_count), streams)
+
+
+def lower_by_rows(plan: Plan, product: Product) -> None:
+    """Every batch for each row tile in turn: a convolution's groups share their cache lines."""
+    panels, rows = product.panels, product.panels.tile.rows
+
+    def row_tile(e: Emitter, number: Expr) -> None:
+        line, part = unravel(number, (product.lines, rows.parts))
+        with e.loop(panels.batches) as batch:
+            one_tile(e, product, batch, line, part)
+
+    for_each(plan, product.lines * rows.parts, product.cycles, row_tile)
 
 
 def one_line(e: Emitter, product: Product, line: Expr) -> None:

@@ -34,8 +34,8 @@ class Chain:
         return [site for site in (self.before, self.window, self.after) if site is not None]
 
 
-def is_window(anchor: ops.CoreOp) -> bool:
-    depthwise = isinstance(anchor, ops.ConvOp) and windows.is_depthwise(anchor)
+def is_window(plan: Plan, anchor: ops.CoreOp) -> bool:
+    depthwise = isinstance(anchor, ops.ConvOp) and windows.is_depthwise(anchor, plan.target)
     return (depthwise or isinstance(anchor, ops.PoolOp)) and anchor.spec.rank == 4
 
 
@@ -68,10 +68,12 @@ def links(plan: Plan, first: Site, between: Buffer, second: Site) -> bool:
     """Whether `second` should take its operand `between` line by line from `first`."""
     if first.anchor.spec.shape != operand_spec(second, 0).shape or not plan.uses("depthwise"):
         return False
-    if is_window(second.anchor):
+    if is_window(plan, second.anchor):
         suits = _is_small_conv(plan, first) and _most_tasks(second) >= plan.options.threads
     else:
-        suits = is_window(first.anchor) and _is_small_conv(plan, second) and _is_pointwise(second)
+        suits = (
+            is_window(plan, first.anchor) and _is_small_conv(plan, second) and _is_pointwise(second)
+        )
         suits = suits and math.prod(first.anchor.spec.shape[:2]) >= 4 * plan.options.threads
     return suits and reads_whole(second, between) and _outgrows_cache(plan, first.anchor.spec)
 

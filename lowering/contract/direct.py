@@ -17,10 +17,10 @@ from . import blocked
 from .operands import Strided, copied, dot, in_place, operand_spec
 from .panels import Panels
 from .products import Products, products_for
-from .tiles import Depth, Sides, Tile, best_tile
+from .tiles import Depth, Sides, Tile, best_tile, tallest_tile
 
 # Rows at unrelated addresses take a general-purpose register each.
-_TALLEST_SCATTERED, _TALLEST = 7, 14
+_TALLEST_SCATTERED = 7
 
 
 def _left(plan: Plan, site: Site, products: Products, low: Ints, high: Ints) -> Strided:
@@ -46,9 +46,10 @@ def _tiling(
     """Rows of this shape as lines, and the tile for one line."""
     rows, row = math.prod(shape), Var(0, math.prod(shape) - 1)
     evenly_spaced = dot(unravel(Expr.of(row), shape), strides).stride(row) is not None
-    tallest = _TALLEST if evenly_spaced else _TALLEST_SCATTERED
+    tallest = tallest_tile(strides[-1] * products.left.itemsize)
+    by_line = best_tile(plan.target, products, shape[-1], columns, tallest)
+    tallest = tallest if evenly_spaced else min(tallest, _TALLEST_SCATTERED)
     flat = best_tile(plan.target, products, rows, columns, tallest)
-    by_line = best_tile(plan.target, products, shape[-1], columns, _TALLEST)
     lines = rows // shape[-1]
     if by_lines or (not evenly_spaced and by_line.cycles * lines <= 1.03 * flat.cycles):
         return lines, by_line
@@ -103,7 +104,10 @@ def matmul_product(plan: Plan, site: Site) -> blocked.Product:
 def lower_conv(plan: Plan, site: Site) -> None:
     product = conv_product(plan, site)
     plan.template = _described("conv", product.panels.tile)
-    blocked.lower(plan, product)
+    if product.panels.batches > 1 and operand_spec(site, 1).nbytes <= plan.target.l2_bytes * 3 // 4:
+        blocked.lower_by_rows(plan, product)
+    else:
+        blocked.lower(plan, product)
 
 
 def conv_product(plan: Plan, site: Site, *, by_lines: bool = False) -> blocked.Product:

@@ -19,6 +19,7 @@ from .products import Products
 CACHE_LINE = 64
 # Two multiply-adds and two loads a cycle, each sum ready after four, with a little slack.
 _PORTS, _LATENCY = 2, 4.6
+_TALLEST, _ROWS_A_SET, _PAGE = 14, 6, 4096
 
 
 def ceil_div(a: int, b: int) -> int:
@@ -110,6 +111,11 @@ def _step_cycles(rows: int, vectors: int) -> float:
     return busy + 0.03 * rows + 0.1 * vectors
 
 
+def tallest_tile(row_bytes: int) -> int:
+    """Rows that lie a multiple of a page apart compete for one set of the first-level cache."""
+    return min(_TALLEST, _ROWS_A_SET * _PAGE // math.gcd(row_bytes, _PAGE))
+
+
 @cache
 def best_tile(target: Target, products: Products, rows: int, columns: int, tallest: int) -> Tile:
     lanes = target.lanes(products.total)
@@ -150,15 +156,6 @@ class Depth:
     def steps(self) -> int:
         return math.prod(count for count, _ in self.loops)
 
-    @property
-    def unroll(self) -> int:
-        count = self.loops[-1][0]
-        return count if count <= 5 else next(n for n in (4, 3, 2, 1) if count % n == 0)
-
-    @property
-    def iterations(self) -> int:
-        return self.steps // self.unroll
-
 
 @dataclass(frozen=True)
 class Stream:
@@ -184,11 +181,23 @@ class Sides:
     right: Buffer
     panel_width: int
 
+    @property
+    def unroll(self) -> int:
+        count = self.depth.loops[-1][0]
+        # LLVM regroups a longer run of integer additions, and then has too few registers for them.
+        if self.products.spare_registers:
+            return 2 - count % 2
+        return count if count <= 5 else next(n for n in (4, 3, 2, 1) if count % n == 0)
+
+    @property
+    def iterations(self) -> int:
+        return self.depth.steps // self.unroll
+
     def accumulate(
         self, e: Emitter, rows: Sequence[Expr], panel: Expr, width: int, streams: Sequence[Stream]
     ) -> list[Vec]:
         """For each offset in `rows`, `width` sums."""
-        products, unroll = self.products, self.depth.unroll
+        products, unroll = self.products, self.unroll
         register = e.target.lanes(products.total)
         lanes = round_up(width, register)
         *outer, (inner, inner_stride) = self.depth.loops

@@ -8,7 +8,7 @@ of a line are compiled without the taps that fall outside.
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import groupby
 
@@ -16,21 +16,30 @@ import numpy as np
 
 from ...dialects.core.ops import ConvOp
 from ...dialects.core.reductions import identity
-from ...dialects.kernel.index import Expr, unravel
+from ...dialects.kernel.index import Expr, Index, unravel
 from ...dialects.shapes import DType, Ints, Scalar, spec_of
 from ..arithmetic import combine
 from ..emitter import Emitter, Vec
 from ..plan import Plan, Site
+from ..target import Target
 from .operands import Strided, for_each, for_vectors, operand_spec, with_unit_stride
 from .tiles import CACHE_LINE, Split, narrowed
 
 _MOST_UNROLLED_TAPS, _MOST_KINDS_OF_TILE, _LONGEST_TILE = 11, 6, 10
 _LONGEST_UNROLLED_EPILOGUE = 16
+_WIDEST_GROUP = 8
 
 
-def is_depthwise(conv: ConvOp) -> bool:
+def is_depthwise(conv: ConvOp, target: Target) -> bool:
+    """Whether it maps each channel to itself, or each of a few groups that share a register."""
     *_, channels, columns = spec_of(conv.operands[1].type).shape
-    return channels == 1 and columns == conv.attrs["groups"] > 1
+    groups, lanes = conv.attrs["groups"], target.lanes(_working_dtype(conv.spec.dtype))
+    narrow = channels <= _WIDEST_GROUP and lanes % channels == 0
+    return narrow and groups > 1 and columns == groups * channels
+
+
+def _working_dtype(dtype: DType) -> DType:
+    return np.dtype(np.float32) if dtype == np.float16 else dtype
 
 
 @dataclass(frozen=True)
@@ -105,10 +114,11 @@ class Windows:
         facts = zip(space, window, attrs["strides"], attrs["dilations"], attrs["low"], strict=True)
         self.axes = [_Axis(*each) for each in facts]
         self.lanes = plan.target.lanes(dtype)
+        self.group = 1 if weights is None else operand_spec(site, 1).shape[-2]
 
     def lower(self) -> None:
         self.plan.template = self.name
-        taps = math.prod(axis.taps for axis in self.axes)
+        taps = self.group * math.prod(axis.taps for axis in self.axes)
         cycles = self.result.size / self.lanes * (taps + self.site.epilogue_cost) / 2
         for_each(self.plan, math.prod(self.result.shape[:-2]), cycles, self.one_line)
 
@@ -147,20 +157,25 @@ class Windows:
         space = [axis.source(i, t) for axis, i, t in zip(self.axes, place[1:], tap, strict=True)]
         return self.image.at([place[0], *space, channel])
 
-    def _weight(self, e: Emitter, tap: list[Expr], channel: Expr, lanes: int) -> Vec | None:
+    def _input(self, e: Emitter, at: Expr, member: int, lanes: int) -> Vec:
+        """In each lane, channel `member` of that lane's group."""
+        if self.group == lanes > 1:
+            return e.load_splat(self.image.buffer, at + member, lanes).convert(self.dtype)
+        picks = [lane - lane % self.group + member for lane in range(lanes)]
+        return e.load(self.image.buffer, at, lanes).shuffle(picks).convert(self.dtype)
+
+    def _weight(self, e: Emitter, index: Sequence[Index], lanes: int) -> Vec | None:
         if self.weights is None:
             return None
-        return e.load(self.weights.buffer, self.weights.at([*tap, 0, channel]), lanes).convert(
-            self.dtype
-        )
+        return e.load(self.weights.buffer, self.weights.at(index), lanes).convert(self.dtype)
 
     def _pixel(self, e: Emitter, place: list[Expr], ranges: list[tuple[Expr, Expr]]) -> None:
         def channels(c: Expr, lanes: int) -> None:
             def take(tap: list[Expr], totals: list[Vec]) -> list[Vec]:
-                x = e.load(self.image.buffer, self._address(place, tap, c), lanes).convert(
-                    self.dtype
-                )
-                return [self.step(totals[0], x, self._weight(e, tap, c, lanes))]
+                for member in range(self.group):
+                    x = self._input(e, self._address(place, tap, c), member, lanes)
+                    totals[0] = self.step(totals[0], x, self._weight(e, [*tap, member, c], lanes))
+                return totals
 
             (total,) = self._sweep(e, ranges, [e.constant(self.start, self.dtype, lanes)], take)
             self.site.finish(e, [*place, c], total.convert(self.result.dtype))
@@ -181,13 +196,13 @@ class Windows:
         def channels(c: Expr, lanes: int) -> None:
             def take(tap: list[Expr], totals: list[Vec]) -> list[Vec]:
                 used = sorted({t for _, t in run.meetings})
-                weights = {t: self._weight(e, [*tap, Expr.of(t)], c, lanes) for t in used}
                 first = self._address(place, [*tap, Expr()], c)
-                for source, meetings in groupby(by_source, key=lambda meeting: meeting[0]):
-                    at = first + source * self.image.strides[-2]
-                    x = e.load(self.image.buffer, at, lanes).convert(self.dtype)
-                    for _, pixel, t in meetings:
-                        totals[pixel] = self.step(totals[pixel], x, weights[t])
+                for member in range(self.group):
+                    weights = {t: self._weight(e, [*tap, t, member, c], lanes) for t in used}
+                    for source, meetings in groupby(by_source, key=lambda meeting: meeting[0]):
+                        x = self._input(e, first + source * self.image.strides[-2], member, lanes)
+                        for _, pixel, t in meetings:
+                            totals[pixel] = self.step(totals[pixel], x, weights[t])
                 return totals
 
             if prefetches:
@@ -227,8 +242,7 @@ class Windows:
 
 
 def windows_of(plan: Plan, site: Site) -> Windows:
-    attrs, dtype = site.anchor.attrs, site.anchor.spec.dtype
-    dtype = np.dtype(np.float32) if dtype == np.float16 else dtype
+    attrs, dtype = site.anchor.attrs, _working_dtype(site.anchor.spec.dtype)
 
     def step(total: Vec, x: Vec, weight: Vec | None) -> Vec:
         return combine(attrs["kind"], total, x) if weight is None else x.fma(weight, total)

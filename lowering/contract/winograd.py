@@ -29,22 +29,27 @@ from .tiles import (
     ceil_div,
     narrowed,
     round_up,
+    tallest_tile,
 )
 from .winograd_transforms import TRANSFORMS, Transform
 
 F32 = np.dtype(np.float32)
 _PRODUCTS = Products(F32, F32, F32)
 _LINE = CACHE_LINE // F32.itemsize
-_TALLEST = 14
 _MEMORY_BYTES_PER_CYCLE = 5
 # Below this a convolution takes microseconds, and is not worth the extra rounding.
 _FEWEST_CYCLES = 100_000
 _CHANNELS_AT_ONCE = 128
+_MANY_ROWS = 840  # Most heights divide it.
 
 
 def _patch_grid(site: Site, transform: Transform) -> Shape:
     images, height, width, _ = site.anchor.spec.shape
     return images, ceil_div(height, transform.outputs), ceil_div(width, transform.outputs)
+
+
+def _tile(plan: Plan, rows: int, channels: int, columns: int) -> Tile:
+    return best_tile(plan.target, _PRODUCTS, rows, columns, tallest_tile(channels * F32.itemsize))
 
 
 def best_transform(plan: Plan, site: Site) -> Transform | None:
@@ -58,7 +63,7 @@ def best_transform(plan: Plan, site: Site) -> Transform | None:
     lanes = plan.target.lanes(F32)
 
     def product_cycles(rows: int, points: int) -> float:
-        busy = best_tile(plan.target, _PRODUCTS, rows, columns, _TALLEST).cycles * channels * points
+        busy = _tile(plan, rows, channels, columns).cycles * channels * points
         waiting = points * channels * columns * F32.itemsize / _MEMORY_BYTES_PER_CYCLE
         return max(busy, waiting) + 0.2 * min(busy, waiting)
 
@@ -217,7 +222,7 @@ class _Winograd:
         stride = _Patches.stride(tile.rows.total, breadth)
         sums = _Patches(e.scratch(F32, self.points * stride), breadth, stride)
         sides = Sides(_PRODUCTS, Depth.of([(self.channels, 1)]), inputs.buffer, weights, tile.width)
-        iterations = sides.depth.iterations
+        iterations = sides.iterations
         step = ceil_div(panel_size, tile.rows.parts * iterations)
         row_tiles = e.minimum((patch_count - 1) // tile.rows.longest + 1, tile.rows.parts)
         if patch_count == Expr.of(tile.rows.total):
@@ -257,7 +262,7 @@ class _Winograd:
 
     def patches_in_cache(self) -> Tile:
         """The tile for a run of patches whose transforms fill about half of the cache."""
-        typical = best_tile(self.plan.target, _PRODUCTS, 840, self.columns, _TALLEST)
+        typical = _tile(self.plan, _MANY_ROWS, self.channels, self.columns)
         height = typical.rows.longest
         fitting = self.plan.target.l2_bytes // 2 // (self.points * self.channels * F32.itemsize)
         # With fewer rows than this, streaming the weights would take longer than using them.
@@ -287,7 +292,7 @@ class _Winograd:
                 self.multiply_and_finish(e, inputs, weights, tile, together, block, patches)
 
     def lower_by_columns(self) -> None:
-        tile = best_tile(self.plan.target, _PRODUCTS, self.patches, self.columns, _TALLEST)
+        tile = _tile(self.plan, self.patches, self.channels, self.columns)
         threads = self.plan.options.threads
         together = self.panels_together(tile, 1 if threads == 1 else 4 * threads)
         weights, stride = self.weights(tile, together), _Patches.stride(self.patches, self.channels)

@@ -67,11 +67,20 @@ def _step(index: Indices, shape: Shape, var: Var) -> int:
     return offset.evaluate(defaultdict(int, {var: 1})) - offset.evaluate(defaultdict(int))
 
 
+def _ragged(layout: Layout, inner: Var) -> float:
+    """A bound that neighbouring lanes cross back and forth is tested lane by lane."""
+    uses = (*layout.uses, *map(layout.stored, layout.body.results))
+    ragged = any(bound.value.stride(inner) is None for use in uses for bound in use.bounds)
+    return layout.space.size * LANE_BY_LANE * ragged
+
+
 def _scattered(layout: Layout) -> float:
     """How many elements lie across the direction of the vectors. A map kernel tiles those."""
     inner = _inner_variable(layout)
-    if layout.kind is Kind.MAP or inner is None:
+    if inner is None:
         return 0
+    if layout.kind is Kind.MAP:
+        return _ragged(layout, inner)
     size, body = layout.space.size, layout.body
     accesses = [(use, s * size) for use, s in layout.uses.items() if use.node not in body.inside]
     accesses += [(layout.stored(result), result.size) for result in body.results]

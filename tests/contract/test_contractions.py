@@ -1,5 +1,6 @@
 """The contraction templates against the reference engine, on seeded shapes."""
 
+import math
 import os
 import random
 
@@ -161,11 +162,20 @@ def test_depthwise_and_pools(seed):
         image, window, attrs = cases.window(pick([1, 2, 2, 2, 3]), pick([5, 13]))
         channels = pick([2, 8, 19, 48])
         x = cases.operand((*image, channels), dtype)
-        cases.add(
-            core.conv, x, cases.weight((*window, 1, channels), dtype), groups=channels, **attrs
-        )
+        group = math.gcd(pick([1, 1, 2, 4, 8]), channels)
+        w = cases.weight((*window, group, channels), dtype)
+        cases.add(core.conv, x, w, groups=channels // group, **attrs)
         cases.add(core.pool, x, kind=pick(["max", "min", "add"]), window=window, **attrs)
     cases.check(**machine(seed))
+
+
+@pytest.mark.parametrize("strict_floats", [False, True])
+def test_large_transposed_convolution(strict_floats):
+    cases = Cases(0)
+    x, w = cases.operand((1, 20, 21, 16), "float32"), cases.weight((3, 4, 8, 24), "float32")
+    attrs = {"strides": (2, 3), "dilations": (1, 2), "low": (1, -1), "high": (0, 2), "groups": 2}
+    cases.add(core.conv_transpose, x, w, **attrs)
+    cases.check(strict_floats=strict_floats)
 
 
 def three_by_three(cases, image, columns, low=(1, 1), high=(1, 1)):

@@ -1,16 +1,21 @@
 // RUN: anchorfuse-opt %s -p shape-contractions | filecheck %s
-// RUN: anchorfuse-opt %s -p shape-contractions --strict-floats | filecheck %s --check-prefix STRICT
 
-// CHECK-LABEL:  func.func @transposed
-// CHECK-NOT:      core.pad
-// CHECK:          core.conv %{{.+}} -> tensor<1x5x6xf32>
-// CHECK-NEXT:     core.reshape
-// STRICT-LABEL: func.func @transposed
-// STRICT:         core.pad
-// STRICT:         core.conv %{{.+}} -> tensor<1x10x3xf32>
+// CHECK-LABEL: func.func @transposed
+// CHECK-NOT:     core.pad
+// CHECK:         core.conv %{{.+}} -> tensor<1x5x6xf32>
+// CHECK-NEXT:    core.reshape
 func.func @transposed(%x: tensor<1x5x4xf32>, %w: tensor<2x4x3xf32>) -> tensor<1x10x3xf32> {
   %y = core.conv_transpose %x, %w {strides = [2], dilations = [1], low = [0], high = [0]} : tensor<1x5x4xf32>, tensor<2x4x3xf32> -> tensor<1x10x3xf32>
   func.return %y : tensor<1x10x3xf32>
+}
+
+// Three taps do not fill two phases, and this one is too small to be worth zeros in its weight.
+// CHECK-LABEL: func.func @stuffed
+// CHECK:         core.pad
+// CHECK:         core.conv %{{.+}} -> tensor<1x11x3xf32>
+func.func @stuffed(%x: tensor<1x5x4xf32>, %w: tensor<3x4x3xf32>) -> tensor<1x11x3xf32> {
+  %y = core.conv_transpose %x, %w {strides = [2], dilations = [1], low = [0], high = [0]} : tensor<1x5x4xf32>, tensor<3x4x3xf32> -> tensor<1x11x3xf32>
+  func.return %y : tensor<1x11x3xf32>
 }
 
 // The zero point, 3, times each column's sum.
@@ -42,4 +47,15 @@ func.func @only_idle_transposes_become_views(%x: tensor<2x1x3xf32>) -> (tensor<1
   %a = core.transpose %x [1, 0, 2] : tensor<2x1x3xf32> -> tensor<1x2x3xf32>
   %b = core.transpose %x [2, 1, 0] : tensor<2x1x3xf32> -> tensor<3x1x2xf32>
   func.return %a, %b : tensor<1x2x3xf32>, tensor<3x1x2xf32>
+}
+
+// CHECK-LABEL: func.func @flushes_only_negligible_weights
+// CHECK-DAG:     core.constant [0.5, 0.0]
+// CHECK-DAG:     core.constant [1.0e-37, 1.0e-40]
+func.func @flushes_only_negligible_weights(%x: tensor<1x2xf32>) -> (tensor<1x1xf32>, tensor<1x1xf32>) {
+  %v = core.constant [0.5, 1.0e-40] : tensor<2x1xf32>
+  %w = core.constant [1.0e-37, 1.0e-40] : tensor<2x1xf32>
+  %a = core.matmul %x, %v : tensor<1x2xf32>, tensor<2x1xf32> -> tensor<1x1xf32>
+  %b = core.matmul %x, %w : tensor<1x2xf32>, tensor<2x1xf32> -> tensor<1x1xf32>
+  func.return %a, %b : tensor<1x1xf32>, tensor<1x1xf32>
 }
