@@ -89,13 +89,17 @@ def lower(plan: Plan, product: Product) -> None:
         sharing = chunks.total if schedule.blocks_outermost else chunks.total // chunks.parts
         prefetches = isinstance(sides.right, Packed) and sharing > 1 and plan.uses("prefetch")
         prefetches = prefetches and (blocks.parts > 1 or schedule.blocks_outermost)
+        streams_left = blocks.parts == 1 and product.left_bytes > plan.target.l2_bytes
+        streams_left = streams_left and not prefetches and plan.uses("prefetch")
         step = ceil_div(panels.panel_size, sharing * sides.iterations)
 
         with e.loop(tile_count) as t:
             number = narrowed(e, first_tile + t, chunks.total)
             tiles_done = number if schedule.blocks_outermost else t
 
-            def streams(panel: Expr) -> list[Stream]:
+            def streams(panel: Expr, rows: list[Expr]) -> list[Stream]:
+                if streams_left:
+                    return sides.next_rows(rows, panel, tile.panels)
                 ahead = (batch * tile.panels + next_panel) * panels.panel_size
                 ahead += (tiles_done * blocks.longest + panel) * (sides.iterations * step)
                 return [Stream(sides.right, ahead, step, 2)] if prefetches else []
@@ -125,7 +129,7 @@ def one_line(e: Emitter, product: Product, line: Expr) -> None:
 def one_tile(e: Emitter, product: Product, batch: Expr, line: Expr, part: Expr) -> None:
     """All the columns of one row tile."""
     every_panel = Expr(), Expr.of(product.panels.tile.panels)
-    _row_tile(e, product, batch, line, part, every_panel, lambda _: [])
+    _row_tile(e, product, batch, line, part, every_panel, lambda *_: [])
 
 
 def _row_tile(
@@ -135,7 +139,7 @@ def _row_tile(
     line: Expr,
     part: Expr,
     block: tuple[Expr, Expr],
-    streams: Callable[[Expr], list[Stream]],
+    streams: Callable[[Expr, list[Expr]], list[Stream]],
 ) -> None:
     panels, tile, finish = product.panels, product.panels.tile, _finisher(e, product, batch)
     first_panel, panel_count = block
@@ -147,7 +151,7 @@ def _row_tile(
 
             def columns(panel: Expr, width: int) -> None:
                 at = (batch * tile.panels + panel) * panels.panel_size
-                totals = product.sides.accumulate(e, offsets, at, width, streams(p))
+                totals = product.sides.accumulate(e, offsets, at, width, streams(p, offsets))
                 finish(first_row, panel * tile.width, width, totals)
 
             tile.specialise_panel(e, first_panel + p, columns)

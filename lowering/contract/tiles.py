@@ -193,6 +193,14 @@ class Sides:
     def iterations(self) -> int:
         return self.depth.steps // self.unroll
 
+    def next_rows(self, rows: Sequence[Expr], panel: Expr, panels: int) -> list[Stream]:
+        """The rows after these, fetched over `panels` tiles, if they all lie in one piece."""
+        length = self.depth.steps * self.products.group
+        if len(rows) < 2 or rows[-1] - rows[0] != Expr.of((len(rows) - 1) * length):
+            return []
+        step = ceil_div(len(rows) * length, panels * self.iterations)
+        return [Stream(self.left, rows[-1] + length + panel * (self.iterations * step), step, 3)]
+
     def accumulate(
         self, e: Emitter, rows: Sequence[Expr], panel: Expr, width: int, streams: Sequence[Stream]
     ) -> list[Vec]:

@@ -236,13 +236,12 @@ class _Winograd:
                 with e.loop(together) as p:
                     ahead = start_of_point + together * panel_size
                     ahead += (t * together + p) * (iterations * step)
-                    streams = (
-                        [Stream(weights, ahead, step, 2)] if self.plan.uses("prefetch") else []
-                    )
+                    streams = [Stream(weights, ahead, step, 2)]
+                    streams += sides.next_rows(offsets, p, together)
+                    streams = streams if self.plan.uses("prefetch") else []
                     at = start_of_point + p * panel_size
-                    for r, total in enumerate(
-                        sides.accumulate(e, offsets, at, tile.width, streams)
-                    ):
+                    totals = sides.accumulate(e, offsets, at, tile.width, streams)
+                    for r, total in enumerate(totals):
                         e.store(sums.buffer, sums.at(point, start + r, p * tile.width), total)
 
             tile.rows.specialise(e, t, rows)
