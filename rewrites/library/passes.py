@@ -28,6 +28,11 @@ LIBRARY = RuleSet(*PHASES)
 
 def added_rules(ctx: CompileContext) -> RuleSet:
     """The user's rules, and then the plugins'."""
+    for rule in rules_in(ctx.options.rules):
+        for call in rule.calls:
+            is_known = call.name.partition(".")[0] in ctx.registered_dialect_names
+            if call.op is None and is_known and ctx.get_optional_op(call.name) is None:
+                raise Error(f"rule {rule.name}: there is no op called {call.name}", rule.origin)
     offered = [each for plugin in ctx.plugins for each in plugin.rules()]
     return rules_in([*ctx.options.rules, *offered])
 
