@@ -113,7 +113,7 @@ def test_every_op_on_every_pair(dtype, cpu):
 
 @pytest.mark.parametrize("strict", [False, True])
 @pytest.mark.parametrize(
-    "dtype", map(np.dtype, ["float32", "float64", "int8", "int64", "uint32"]), ids=str
+    "dtype", list(map(np.dtype, ["float32", "float64", "int8", "int64", "uint32"])), ids=str
 )
 def test_constant_operands(dtype, strict):
     numbers = {
@@ -142,7 +142,7 @@ def test_exact_quotients_by_a_constant_stay_exact(dtype):
 
 
 @pytest.mark.parametrize(
-    "dtype", map(np.dtype, ["int8", "uint8", "int16", "int32", "uint32"]), ids=str
+    "dtype", list(map(np.dtype, ["int8", "uint8", "int16", "int32", "uint32"])), ids=str
 )
 def test_cast_of_a_clamped_float(dtype):
     x, info = awkward(np.dtype(np.float32)), np.iinfo(dtype)
@@ -178,7 +178,7 @@ def test_an_index_out_of_range_fails_the_run(bad):
     np.testing.assert_array_equal(model(x)[0], x)
 
 
-@pytest.mark.parametrize("dtype", map(np.dtype, ["float16", "float64", "uint64"]), ids=str)
+@pytest.mark.parametrize("dtype", list(map(np.dtype, ["float16", "float64", "uint64"])), ids=str)
 @pytest.mark.parametrize(
     ("triple", "cpu"),
     [("x86_64-unknown-linux-gnu", "x86-64-v4"), ("aarch64-unknown-linux-gnu", "generic")],
