@@ -52,6 +52,11 @@ def _read_from(writer: ops.LaunchOp, reader: ops.LaunchOp) -> list[int]:
     return [i for i, value in enumerate(operands) if value is writer.written[0]]
 
 
+def links_of(chain: Launches) -> tuple[int, ...]:
+    """Which operand of each later kernel is the result of the one before."""
+    return tuple(_read_from(*pair)[0] for pair in itertools.pairwise(chain))
+
+
 def _is_closed(chain: Launches) -> bool:
     """Whether each result but the last goes to the next launch alone."""
     for position, (writer, reader) in enumerate(itertools.pairwise(chain)):

@@ -21,7 +21,7 @@ from ..target import Target
 from . import ops
 from .arena import TIGHT_ARENA, Lifetime
 from .blob import Stored, WeightBlob
-from .chains import chain_from, lower_chain, root_of, values_of
+from .chains import chain_from, links_of, lower_chain, root_of, values_of
 from .chores import GUARD_BYTES, lower_copy
 from .layout import Layout, layout_of
 
@@ -110,7 +110,8 @@ class Schedule:
         values = [value for each in chain for value in values_of(each)]
         plan = self._plan_for(chain)
         strides = tuple(argument.strides for argument in plan.arguments)
-        key = tuple(fingerprint(each.kernel) for each in chain), strides, plan.small_weights
+        bodies = tuple(fingerprint(each.kernel) for each in chain)
+        key = bodies, links_of(chain), strides, plan.small_weights
         if self._plans.setdefault(key, plan) is plan:
             _lower(chain, plan)
         self._record(chain, self._plans[key], values)
@@ -152,7 +153,8 @@ class Schedule:
             return Address(self.blob.add(root.owner.weight), offset)
         if root in self._allocations:
             return Address(self._allocations[root], self.guard_bytes + offset)
-        return Address(cast(BlockArgument, root).index, offset)
+        assert isinstance(root, BlockArgument), "a tensor inside a chain has no address"
+        return Address(root.index, offset)
 
 
 def _is_small_weight(value: SSAValue) -> bool:

@@ -116,3 +116,17 @@ def test_attention_is_one_kernel(seed):
 def test_other_uses_of_the_scores_keep_the_kernels_apart(change):
     shapes = attention_shapes(1, 8, 128, 128, 16)
     assert len(templates(lambda *xs: attention(*xs, **change), shapes)) >= 3
+
+
+def test_equal_kernels_that_are_linked_differently_share_no_code():
+    def rows(a, b):
+        largest = [compositions.reduce(x, "max", [-1], True) for x in (a, b)]
+        return (a - largest[0]) * largest[1]
+
+    def body(q, k, v, m, q2, k2, v2, m2):
+        first = core.matmul(rows(core.matmul(q, k), m), v)
+        return first, core.matmul(rows(m2, core.matmul(q2, k2)), v2)
+
+    one = {"q": (6, 128, 16), "k": (6, 16, 128), "v": (6, 128, 16), "m": (6, 128, 128)}
+    shapes = one | {f"{name}2": shape for name, shape in one.items()}
+    assert templates(body, shapes) == ["matmul > rows > matmul"] * 2
