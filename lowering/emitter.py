@@ -26,6 +26,7 @@ from .upstream_ops import OPS, PrefetchOp
 
 INDEX = builtin.IndexType()
 BOOL, BYTE = np.dtype(bool), np.dtype(np.uint8)
+CACHE_LINE = 64
 _FIRST_VAR = 1 << 20  # Above the numbers that routes give to their axes.
 
 
@@ -271,6 +272,10 @@ class Emitter:
         var = self.variable(low, high)
         self.memo[Expr(((var, 1),))] = ssa
         return Expr.of(var)
+
+    def narrowed(self, index: Expr, size: int) -> Expr:
+        """`index`, with the knowledge that it lies in `range(size)`."""
+        return index if index.within(0, size) else self.bind(self.index(index), 0, size - 1)
 
     def index(self, value: Index) -> SSAValue:
         expr = Expr.of(value)

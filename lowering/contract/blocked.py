@@ -11,10 +11,10 @@ from dataclasses import dataclass
 
 from ...dialects.kernel.index import Expr, unravel
 from ..emitter import Emitter, Vec
-from ..plan import Packed, Plan
+from ..plan import Packed, Plan, Site
 from .operands import for_each, task_count
 from .panels import Panels
-from .tiles import Sides, Split, Stream, ceil_div, narrowed, round_up
+from .tiles import Sides, Split, Stream, ceil_div, round_up
 
 # Past this, an epilogue's constants and temporaries would push the sums out of their registers.
 _LONGEST_UNROLLED_EPILOGUE = 10
@@ -31,10 +31,13 @@ class Product:
     """The offset of `(batch, row)`."""
 
     left_bytes: int
-    finish: Callable[[Emitter, Expr, Expr, Expr, Vec], None]
-    """Takes the sums of `(batch, row, column)`."""
+    site: Site
+    result_at: Callable[[Expr, Expr, Expr], list[Expr]]
+    """The index of `(batch, row, column)` in the anchor's result."""
 
-    epilogue_cost: int
+    def finish(self, e: Emitter, batch: Expr, row: Expr, column: Expr, total: Vec) -> None:
+        value = total.convert(self.site.anchor.spec.dtype)
+        self.site.finish(e, self.result_at(batch, row, column), value)
 
     @property
     def cycles(self) -> float:
@@ -94,7 +97,7 @@ def lower(plan: Plan, product: Product) -> None:
         step = ceil_div(panels.panel_size, sharing * sides.iterations)
 
         with e.loop(tile_count) as t:
-            number = narrowed(e, first_tile + t, chunks.total)
+            number = e.narrowed(first_tile + t, chunks.total)
             tiles_done = number if schedule.blocks_outermost else t
 
             def streams(panel: Expr, rows: list[Expr]) -> list[Stream]:
@@ -177,7 +180,7 @@ def _finisher(
         for r, total in enumerate(totals):
             product.finish(e, batch, row + r, column, total.part(0, width))
 
-    if product.epilogue_cost <= _LONGEST_UNROLLED_EPILOGUE:
+    if product.site.epilogue_cost <= _LONGEST_UNROLLED_EPILOGUE:
         return unrolled
     spilled = e.scratch(product.sides.products.total, tile.rows.longest * tile.width)
 

@@ -17,7 +17,7 @@ from ..emitter import Buffer
 from ..plan import Plan, Site
 from . import blocked, direct, windows, winograd
 from .operands import operand_spec, reads_whole
-from .tiles import Split, narrowed
+from .tiles import Split
 
 _MOST_REPEATED = 1 / 12
 """The share of the first convolution that tasks may compute twice."""
@@ -104,7 +104,7 @@ def lower(plan: Plan, chain: Chain, between: Sequence[Buffer]) -> None:
             e.keep_last(between[0], span * between[0].size // (images * source_height))
         first, count = tasks.run(e, e.task)
         with e.loop(count) as i:
-            line = narrowed(e, first + i, tasks.total)
+            line = e.narrowed(first + i, tasks.total)
             if before:
                 image, y = line // height, line % height
                 goes_on = e.both(e.inside(i, 1, tasks.total), e.inside(y, 1, height))
@@ -112,7 +112,7 @@ def lower(plan: Plan, chain: Chain, between: Sequence[Buffer]) -> None:
                 start = e.maximum(y * stride - top + held, 0)
                 stop = e.minimum(y * stride - top + span, source_height)
                 with e.loop(e.maximum(stop - start, 0)) as j:
-                    source = image * source_height + narrowed(e, start + j, source_height)
+                    source = image * source_height + e.narrowed(start + j, source_height)
                     blocked.one_line(e, before, Expr.of(source))
             if after:
                 line_size = between[-1].size // tasks.total

@@ -9,12 +9,11 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 
-from ...dialects.kernel.index import Expr, Var, unravel
+from ...dialects.kernel.index import Expr, Var, strided, unravel
 from ...dialects.shapes import Array, Ints, Shape
-from ..emitter import Emitter, Vec
 from ..plan import Plan, Site
 from . import blocked
-from .operands import Strided, copied, dot, in_place, operand_spec
+from .operands import Strided, copied, in_place, operand_spec
 from .panels import Panels
 from .products import Products, products_for
 from .tiles import Depth, Sides, Tile, best_tile, tallest_tile
@@ -45,7 +44,7 @@ def _tiling(
 ) -> tuple[int, Tile]:
     """Rows of this shape as lines, and the tile for one line."""
     rows, row = math.prod(shape), Var(0, math.prod(shape) - 1)
-    evenly_spaced = dot(unravel(Expr.of(row), shape), strides).stride(row) is not None
+    evenly_spaced = strided(unravel(Expr.of(row), shape), strides).stride(row) is not None
     tallest = tallest_tile(strides[-1] * products.left.itemsize)
     by_line = best_tile(plan.target, products, shape[-1], columns, tallest)
     tallest = tallest if evenly_spaced else min(tallest, _TALLEST_SCATTERED)
@@ -67,7 +66,7 @@ def lower_matmul(plan: Plan, site: Site) -> None:
 
 
 def matmul_product(plan: Plan, site: Site) -> blocked.Product:
-    a, b, result = operand_spec(site, 0), operand_spec(site, 1), site.anchor.spec
+    a, b = operand_spec(site, 0), operand_spec(site, 1)
     products = products_for(plan, site)
     left = _left(plan, site, products, (0,) * a.rank, (0,) * a.rank)
     batch_shape, (channels, columns) = b.shape[:-2], b.shape[-2:]
@@ -86,9 +85,6 @@ def matmul_product(plan: Plan, site: Site) -> blocked.Product:
     def index(batch: Expr, row: Expr, last: Expr) -> list[Expr]:
         return [*unravel(batch, batch_shape), *unravel(row, row_shape), last]
 
-    def finish(e: Emitter, batch: Expr, row: Expr, column: Expr, total: Vec) -> None:
-        site.finish(e, index(batch, row, column), total.convert(result.dtype))
-
     depth = Depth.of([(panels.groups, left.strides[-1] * products.group)])
     return blocked.Product(
         Sides(products, depth, left.buffer, right, tile.width),
@@ -96,8 +92,8 @@ def matmul_product(plan: Plan, site: Site) -> blocked.Product:
         lines,
         lambda batch, row: left.at(index(batch, row, Expr())),
         a.nbytes // panels.batches,
-        finish,
-        site.epilogue_cost,
+        site,
+        index,
     )
 
 
@@ -136,16 +132,15 @@ def conv_product(plan: Plan, site: Site, *, by_lines: bool = False) -> blocked.P
         right = panels.at_run_time(plan, site, right_index)
 
     def left_at(group: Expr, row: Expr) -> Expr:
-        pixel = dot(unravel(row, row_shape), row_strides)
+        pixel = strided(unravel(row, row_shape), row_strides)
         return pixel + group * (channels * channel_stride) + left.offset
 
-    def finish(e: Emitter, group: Expr, row: Expr, column: Expr, total: Vec) -> None:
-        index = [*unravel(row, row_shape), group * columns + column]
-        site.finish(e, index, total.convert(result.dtype))
+    def result_at(group: Expr, row: Expr, column: Expr) -> list[Expr]:
+        return [*unravel(row, row_shape), group * columns + column]
 
     spread = zip(taps, space_strides, attrs["dilations"], strict=True)
     tap_loops = [(count, stride * dilation) for count, stride, dilation in spread]
     depth = Depth.of([*tap_loops, (panels.groups, channel_stride * products.group)])
     sides = Sides(products, depth, left.buffer, right, tile.width)
     left_bytes = x.nbytes // groups
-    return blocked.Product(sides, panels, lines, left_at, left_bytes, finish, site.epilogue_cost)
+    return blocked.Product(sides, panels, lines, left_at, left_bytes, site, result_at)

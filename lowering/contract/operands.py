@@ -6,7 +6,7 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from ...dialects.kernel.index import Expr, Index, Var, unravel
+from ...dialects.kernel.index import Expr, Index, Var, strided, unravel
 from ...dialects.shapes import (
     DType,
     Ints,
@@ -18,7 +18,7 @@ from ...dialects.shapes import (
 )
 from ..emitter import Buffer, Emitter
 from ..plan import Plan, Site
-from .tiles import Split, narrowed
+from .tiles import Split
 
 _PROBE = 1 << 19  # Variable numbers that neither routes nor emitters use.
 _MOST_UNROLLED = 16
@@ -41,7 +41,7 @@ def for_each(plan: Plan, count: int, cycles: float, body: Callable[[Emitter, Exp
     with plan.stage(split.parts) as e:
         start, length = split.run(e, e.task)
         with e.loop(length) as i:
-            body(e, narrowed(e, start + i, count))
+            body(e, e.narrowed(start + i, count))
 
 
 def for_vectors(e: Emitter, size: int, lanes: int, body: Callable[[Expr, int], None]) -> None:
@@ -52,10 +52,6 @@ def for_vectors(e: Emitter, size: int, lanes: int, body: Callable[[Expr, int], N
             body(i * lanes, lanes)
     if rest:
         body(Expr.of(whole * lanes), rest)
-
-
-def dot(index: Sequence[Index], strides: Sequence[int]) -> Expr:
-    return Expr.of(sum(i * stride for i, stride in zip(index, strides, strict=True)))
 
 
 def operand_spec(site: Site, operand: int) -> Spec:
@@ -69,7 +65,7 @@ class Strided:
     strides: Ints
 
     def at(self, index: Sequence[Index]) -> Expr:
-        return dot(index, self.strides) + self.offset
+        return strided(index, self.strides) + self.offset
 
 
 def in_place(site: Site, operand: int) -> Strided | None:
@@ -128,7 +124,7 @@ def copied(
             is_data = e.both(is_data, e.inside(i, 0, shape[axis]))
 
         def data() -> None:
-            index = [narrowed(e, i, shape[axis]) for i, axis in zip(place, outer, strict=True)]
+            index = [e.narrowed(i, shape[axis]) for i, axis in zip(place, outer, strict=True)]
 
             def move(i: Expr, n: int) -> None:
                 value = site.load(e, operand, [*index[:inner], i, *index[inner:]], n, inner)

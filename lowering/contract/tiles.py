@@ -12,11 +12,10 @@ from dataclasses import dataclass
 from functools import cache
 
 from ...dialects.kernel.index import Expr, Index
-from ..emitter import Buffer, Emitter, Vec
+from ..emitter import CACHE_LINE, Buffer, Emitter, Vec
 from ..target import Target
 from .products import Products
 
-CACHE_LINE = 64
 # Two multiply-adds and two loads a cycle, each sum ready after four, with a little slack.
 _PORTS, _LATENCY = 2, 4.6
 _TALLEST, _ROWS_A_SET, _PAGE = 14, 6, 4096
@@ -59,8 +58,8 @@ class Split:
         (long, longs), (short, shorts) = self.kinds
         e.branch(
             e.inside(part, 0, longs),
-            lambda: body(narrowed(e, part, longs) * long, long),
-            lambda: body(narrowed(e, part - longs, shorts) * short + longs * long, short),
+            lambda: body(e.narrowed(part, longs) * long, long),
+            lambda: body(e.narrowed(part - longs, shorts) * short + longs * long, short),
         )
 
     def run(self, e: Emitter, part: Expr) -> tuple[Expr, Expr]:
@@ -71,11 +70,6 @@ class Split:
         return part * short + e.minimum(part, extra), e.choose(
             e.inside(part, 0, extra), short + 1, short
         )
-
-
-def narrowed(e: Emitter, index: Expr, size: int) -> Expr:
-    """`index`, with the knowledge that it lies in `range(size)`."""
-    return index if index.within(0, size) else e.bind(e.index(index), 0, size - 1)
 
 
 @dataclass(frozen=True)
@@ -96,11 +90,11 @@ class Tile:
         """Call `body(panel, width)`, in one copy for whole panels and one for the last."""
         whole, rest = divmod(self.columns, self.width)
         if not (whole and rest):
-            body(narrowed(e, panel, self.panels), rest or self.width)
+            body(e.narrowed(panel, self.panels), rest or self.width)
             return
         e.branch(
             e.inside(panel, 0, whole),
-            lambda: body(narrowed(e, panel, whole), self.width),
+            lambda: body(e.narrowed(panel, whole), self.width),
             lambda: body(Expr.of(whole), rest),
         )
 

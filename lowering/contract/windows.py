@@ -19,11 +19,11 @@ from ...dialects.core.reductions import identity
 from ...dialects.kernel.index import Expr, Index, unravel
 from ...dialects.shapes import DType, Ints, Scalar, spec_of
 from ..arithmetic import combine
-from ..emitter import Emitter, Vec
+from ..emitter import CACHE_LINE, Emitter, Vec
 from ..plan import Plan, Site
 from ..target import Target
 from .operands import Strided, for_each, for_vectors, operand_spec, with_unit_stride
-from .tiles import CACHE_LINE, Split, narrowed
+from .tiles import Split
 
 _MOST_UNROLLED_TAPS, _MOST_KINDS_OF_TILE, _LONGEST_TILE = 11, 6, 10
 _LONGEST_UNROLLED_EPILOGUE = 16
@@ -227,7 +227,7 @@ class Windows:
 
     def _finish(self, e: Emitter, place: list[Expr], c: Expr, totals: list[Vec]) -> None:
         def finish(pixel: Expr | int, total: Vec) -> None:
-            x = narrowed(e, place[-1] + pixel, self.result.shape[-2])
+            x = e.narrowed(place[-1] + pixel, self.result.shape[-2])
             self.site.finish(e, [*place[:-1], x, c], total.convert(self.result.dtype))
 
         if self.site.epilogue_cost <= _LONGEST_UNROLLED_EPILOGUE:

@@ -14,12 +14,11 @@ import numpy as np
 
 from ...dialects.kernel.index import Expr, unravel
 from ...dialects.shapes import Array, Shape
-from ..emitter import Buffer, Emitter, Vec
+from ..emitter import CACHE_LINE, Buffer, Emitter, Vec
 from ..plan import Packed, Plan, Site
 from .operands import Strided, for_each, for_vectors, operand_spec, with_unit_stride
 from .products import Products
 from .tiles import (
-    CACHE_LINE,
     Depth,
     Sides,
     Split,
@@ -27,7 +26,6 @@ from .tiles import (
     Tile,
     best_tile,
     ceil_div,
-    narrowed,
     round_up,
     tallest_tile,
 )
@@ -190,7 +188,7 @@ class _Winograd:
 
             for_vectors(e, round_up(count, self.lanes), self.lanes, down)
         with e.loop(e.minimum(step, height - y * step)) as i:
-            row = narrowed(e, y * step + i, height)
+            row = e.narrowed(y * step + i, height)
 
             def across(c: Expr, lanes: int) -> None:
                 loaded = [
@@ -199,7 +197,7 @@ class _Winograd:
                 for j, value in enumerate(self.transform.of_products(loaded)):
 
                     def finish(column: Expr = x * step + j, value: Vec = value) -> None:
-                        index = [image, row, narrowed(e, column, width), first + c]
+                        index = [image, row, e.narrowed(column, width), first + c]
                         self.site.finish(e, index, value)
 
                     e.branch(e.inside(x * step + j, 0, width), finish)
@@ -248,7 +246,7 @@ class _Winograd:
 
         def finish(block: Expr, count: int) -> None:
             with e.loop(patch_count) as slot:
-                patch = narrowed(e, first_patch + slot, self.patches)
+                patch = e.narrowed(first_patch + slot, self.patches)
                 self.finish_patch(e, patch, sums, slot, block * breadth, count)
 
         Tile(tile.rows, breadth, self.columns, 0).specialise_panel(e, block, finish)
@@ -284,7 +282,7 @@ class _Winograd:
             first, count = (n * height for n in runs.run(e, e.task))
             with e.loop(count) as slot:
                 # The last tile's spare rows repeat a patch: stale memory could hold slow denormals.
-                patch = narrowed(e, e.minimum(first + slot, self.patches - 1), self.patches)
+                patch = e.narrowed(e.minimum(first + slot, self.patches - 1), self.patches)
                 self.transform_patch(e, patch, inputs, slot)
             patches = first, e.minimum(count, self.patches - first)
             with e.loop(tile.panels // together) as block:

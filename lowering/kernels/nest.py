@@ -46,9 +46,7 @@ class Strip(NamedTuple):
         return first, stop - first
 
     def at(self, e: Emitter, step: Expr) -> tuple[Expr, int]:
-        if not step.within(0, self.steps):
-            step = e.bind(e.index(step), 0, self.steps - 1)
-        return step * self.width + self.start, self.width
+        return e.narrowed(step, self.steps) * self.width + self.start, self.width
 
 
 class Nest:

@@ -20,7 +20,7 @@ from ...dialects.kernel.layout import Use
 from ...dialects.kernel.routes import Indices
 from ...dialects.shapes import DType
 from .. import arithmetic
-from ..emitter import Buffer, Emitter, Vec
+from ..emitter import CACHE_LINE, Buffer, Emitter, Vec
 from .kernel import Kernel
 from .lanes import lane_of, read, write
 from .maps import point_at
@@ -35,7 +35,6 @@ _SHORT_ROW = 4
 _FEW_ROWS = 8
 _LEAST_PIECE = 1 << 14
 _MOST_PIECES = 1024
-_CACHE_LINE = 64
 _SLOT = Var(1 << 18, 1 << 10)
 """Stands for a lane's place among the rows that are swept together."""
 
@@ -173,7 +172,7 @@ class Rows:
             point = replace(point, values=values, given=row.given, kept=row.kept)
             for buffer, offset in ahead:
                 start = point.part(0, 1).at(offset)
-                for lane in range(0, point.lanes, _CACHE_LINE // buffer.dtype.itemsize):
+                for lane in range(0, point.lanes, CACHE_LINE // buffer.dtype.itemsize):
                     e.prefetch(buffer, start + lane, locality=2)
             terms = [point.value(*self.layout.reduced(node)[:2]) for node in sweep.reductions]
             for node, index, _ in sweep.keeps:
