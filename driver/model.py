@@ -12,7 +12,7 @@ from ..errors import Error
 from .destinations import check_destinations, deliver, in_place
 from .engines import Engine
 from .hints import are_described
-from .pairings import require_fit, with_zeros
+from .pairings import require_fit
 from .ports import Array, Port, check_inputs, fixed_shapes, listed, narrow_inputs, require_fixed
 from .state import State
 from .variants import Variants
@@ -111,16 +111,7 @@ class Model:
     def _completed(
         self, values: Mapping[str, Array], kept: Mapping[str, Array]
     ) -> dict[str, Array]:
-        """All inputs, with zeros for the tensors of the state that have no sizes yet."""
-        given = {**values, **kept}
-        if len(kept) == len(self.state):
-            return given
-        if isinstance(calls := self._fixed and self._fixed.run, WholeCalls):
-            inputs, pairings = calls.description.inputs, calls.description.pairings
-        else:
-            shapes = {name: array.shape for name, array in given.items()}
-            inputs, pairings = self._variants.pairings(self.inputs, self._outputs, shapes)
-        return with_zeros(given, self.inputs, inputs, pairings)
+        return self._variants.started(self.inputs, self._outputs, {**values, **kept}, self._fixed)
 
     def _resolve(
         self, arrays: Sequence[Any], named: Mapping[str, Any]

@@ -28,6 +28,9 @@ class _Held(NamedTuple):
     stepper: Runnable
     native: NativeState
 
+    def ordered(self, values: Mapping[str, Array]) -> list[Array]:
+        return [values[tensor.name] for tensor in self.stepper.inputs]
+
 
 class State:
     """What `Model.start` returns. Call it with the other inputs, to get the other outputs.
@@ -41,7 +44,6 @@ class State:
     def __init__(self, model: Model, arrays: Mapping[str, Any]) -> None:
         self._model, self._lock = model, threading.Lock()
         self.inputs = tuple(port for port in model.inputs if port.name not in model.state)
-        self._names = [port.name for port in self.inputs]
         self._arrays: dict[str, Array] = {}
         self._held: _Held | None = None
         self.reset(**arrays)
@@ -63,24 +65,31 @@ class State:
             return self._call_anew(values)
 
     def _call_anew(self, values: Mapping[str, Array]) -> tuple[Array, ...]:
-        """With the first code that takes these sizes."""
-        model, kept = self._model, self._views()
+        """With the first code that takes these sizes. That works on a copy of the tensors."""
+        model, kept, held = self._model, self._views(), None
         try:
             for engine in model._candidates(values, kept):  # pyright: ignore[reportPrivateUsage]
                 if (held := _holding(engine, kept, values)) is not None:
-                    require_fit(model.state, model.inputs, engine.outputs)
-                    self._held, self._arrays = held, {}
-                    return _step(held, values)
-            whole = model._completed(values, kept)  # pyright: ignore[reportPrivateUsage]
-            made = model.run(whole)
+                    results = _step(held, values)
+                    self._keep(held, {})
+                    return results
+            made = model.run(model._completed(values, kept))  # pyright: ignore[reportPrivateUsage]
         except Error as error:
-            if self._held is None or not self._held.native.is_spoilt:
-                held = [Port(name, x.shape, x.dtype) for name, x in self._views().items()]
-                error.notes += [f"the state holds {listed(held[:2])}"] * bool(held)
+            ports = [Port(name, x.shape, x.dtype) for name, x in kept.items()]
+            error.notes += [f"the state holds {listed(ports[:2])}"] * bool(ports)
             raise
-        require_fit(model.state, model.inputs, [Port(n, x.shape, x.dtype) for n, x in made.items()])
-        self._held, self._arrays = None, {n: made.pop(new) for n, new in model.state.items()}
+        finally:
+            if held is not None and held.native.is_spoilt:
+                self._held = held
+        self._keep(None, {name: made.pop(new) for name, new in model.state.items()})
         return tuple(made.values())
+
+    def _keep(self, held: _Held | None, arrays: dict[str, Array]) -> None:
+        """Unless the next call could not take them."""
+        state, tensors = self._model.state, arrays if held is None else held.native.views()
+        made = [Port(state[name], x.shape, x.dtype) for name, x in tensors.items()]
+        require_fit(state, self._model.inputs, made)
+        self._held, self._arrays = held, arrays
 
     @contextmanager
     def _alone(self) -> Generator[None]:
@@ -93,20 +102,19 @@ class State:
         finally:
             self._lock.release()
 
-    def _views(self) -> dict[str, Array]:
+    def _views(self, only: str | None = None) -> dict[str, Array]:
         if self._held is None:
             return self._arrays
-        if (native := self._held.native).is_spoilt:
+        if self._held.native.is_spoilt:
             raise Error("a call failed while it was overwriting the state", help="reset() it")
-        views = ((tensor.name, native.view(at)) for at, tensor in enumerate(native.tensors))
-        return {name: view for name, view in views if view is not None}
+        return self._held.native.views(only)
 
     def __getitem__(self, name: str) -> Array:
         """A copy of what the next call would get for this input."""
         with self._alone():
             if name not in self._model.state:
                 raise KeyError(name)
-            if name not in (views := self._views()):
+            if name not in (views := self._views(name)):
                 raise Error(f"the state {name} has no sizes until the first call")
             return np.array(views[name], order="C")
 
@@ -117,14 +125,17 @@ class State:
     def __iter__(self) -> Iterator[str]:
         return iter(self._model.state)
 
-    def _contents(self) -> dict[str, Array]:
-        with self._alone():
-            return {name: np.array(view, order="C") for name, view in self._views().items()}
-
     def copy(self) -> State:
         """Another that goes on from here."""
         other = State(self._model, {})
-        other._arrays = self._contents()
+        with self._alone():
+            views = self._views()
+            if self._held is None:
+                other._arrays = views
+            else:
+                native = self._held.stepper.new_state()
+                native.fill(views)
+                other._held = self._held._replace(native=native)
         return other
 
     __copy__ = copy
@@ -136,7 +147,7 @@ class State:
         """Begin again, as `Model.start` does."""
         model = self._model
         ports = [port for port in model.inputs if port.name in model.state]
-        for name in arrays.keys() & set(self._names):
+        for name in arrays.keys() & {port.name for port in self.inputs}:
             raise Error(f"input {name} is no state", notes=[f"the state: {listed(ports)}"])
         zeros = {p.name: np.zeros(p.shape, p.dtype) for p in ports if p.is_fixed}  # type: ignore
         given = {name: np.array(x) for name, x in check_inputs((), ports, (), arrays).items()}
@@ -144,7 +155,9 @@ class State:
             self._held, self._arrays = None, zeros | given
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return State, (self._model, self._contents())
+        with self._alone():
+            arrays = {name: np.array(view, order="C") for name, view in self._views().items()}
+        return State, (self._model, arrays)
 
     def __repr__(self) -> str:
         return f"<State ({listed(self.inputs)}) -> ({listed(self.outputs)})>"
@@ -152,15 +165,11 @@ class State:
 
 def _step(held: _Held, values: Mapping[str, Array]) -> tuple[Array, ...]:
     try:
-        return held.stepper(*_ordered(held.stepper, values), state=held.native.address)
+        return held.stepper(*held.ordered(values), state=held.native.address)
     except Error as error:
         if held.native.is_spoilt:
             error.help = "reset() the state, which was being overwritten"
         raise
-
-
-def _ordered(stepper: Runnable, values: Mapping[str, Array]) -> list[Array]:
-    return [values[tensor.name] for tensor in stepper.inputs]
 
 
 def _holding(
@@ -169,7 +178,8 @@ def _holding(
     calls = engine.run
     if not isinstance(calls, WholeCalls) or len(calls.stepper.inputs) != len(values):
         return None
-    if (native := calls.holding(kept)) is None:
+    held = _Held(calls.stepper, calls.stepper.new_state())
+    if not held.native.fill(kept):
         return None
-    shapes = calls.stepper.output_shapes(*_ordered(calls.stepper, values), state=native.address)
-    return None if shapes is None else _Held(calls.stepper, native)
+    shapes = held.stepper.output_shapes(*held.ordered(values), state=held.native.address)
+    return None if shapes is None else held

@@ -18,8 +18,9 @@ from ..lowering.description import ModelTensor, Pairing
 from . import general
 from .engines import Engine
 from .hints import typical_shapes
-from .pairings import guesses
+from .pairings import guesses, with_zeros
 from .ports import Array, Port, Shapes
+from .whole_calls import WholeCalls
 
 if TYPE_CHECKING:
     from .compiler import Compiler
@@ -142,7 +143,22 @@ class Variants:
                 self._keep(stored or general.first_accepted(choices, lambda guess: make(*guess)))
         yield from (each for each in self.general if each not in tried)
 
-    def pairings(
+    def started(
+        self,
+        ports: Sequence[Port],
+        outputs: Sequence[Port],
+        given: Mapping[str, Array],
+        fixed: Engine | None,
+    ) -> dict[str, Array]:
+        """All inputs, with zeros for the tensors of the state that are not given."""
+        if all(port.name in given for port in ports):
+            return dict(given)
+        if isinstance(calls := fixed and fixed.run, WholeCalls):
+            return with_zeros(given, ports, calls.description.inputs, calls.description.pairings)
+        shapes = {name: array.shape for name, array in given.items()}
+        return with_zeros(given, ports, *self._pairings(ports, outputs, shapes))
+
+    def _pairings(
         self, ports: Sequence[Port], outputs: Sequence[Port], known: Shapes
     ) -> tuple[Sequence[ModelTensor], Sequence[Pairing]]:
         """The inputs, and how the state's axes start, as legalisation finds them."""

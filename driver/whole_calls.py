@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -25,16 +25,10 @@ class WholeCalls:
         self.inputs, self.outputs = self.description.inputs, self.description.outputs
         self.kernels, self.threads = stepper.kernels, stepper.threads
 
-    def holding(self, arrays: Mapping[str, Array]) -> NativeState | None:
-        """A state with those of its tensors that are named here, if their shapes suit the code."""
-        state = self.stepper.new_state()
-        given = ((at, t.name) for at, t in enumerate(state.tensors) if t.name in arrays)
-        return state if all(state.set(at, arrays[name]) for at, name in given) else None
-
     def _split(self, arrays: Sequence[Any]) -> tuple[list[Array], NativeState]:
         inputs = self.inputs
         named = dict(zip((t.name for t in inputs), conform(arrays, inputs), strict=True))
-        if (state := self.holding(named)) is None:
+        if not (state := self.stepper.new_state()).fill(named):
             raise InputMismatch("the state is larger than a tensor may be")
         return [named[tensor.name] for tensor in self.stepper.inputs], state
 

@@ -22,6 +22,7 @@ from ..dialects.symbols import Sym, same
 from ..errors import Error
 from .description import EMPTY, GIVEN, Pairing
 from .records import encode_records
+from .stacked_state import join_once
 
 
 @dataclass(frozen=True)
@@ -51,6 +52,7 @@ class KeepStatePass(ModulePass):
                 raise Error(f"output {names[1]}: {new} cannot feed input {names[0]}: {old}")
             starts = _starts(old.shape, new.shape, others)
             pairings.append(Pairing(at, to, starts.index(EMPTY) if EMPTY in starts else 0, starts))
+            join_once(main.args[at], end.operands[to], pairings[-1].major)
             _lay_out(main.args[at], end, pairings[-1])
         op.attributes["af.state"] = encode_records(pairings)
         remove_dead_ops(op)

@@ -31,8 +31,7 @@ from .bufferise.places import Strides
 from .chains import gated, lines, rows
 from .chains.links import Links
 from .contract import direct, narrow, windows, winograd
-from .kernels import external, maps, serial, sorting
-from .kernels import rows as reductions
+from .kernels import external, maps, reductions, serial, sorting
 from .kernels.kernel import Kernel
 from .kernels.site import Site
 from .plan import Argument, Plan

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import ctypes
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -47,8 +47,17 @@ class NativeState:
         memory = (ctypes.c_char * (int(shape.prod()) * dtype.itemsize)).from_address(view["data"])
         return np.ndarray(shape, dtype, memoryview(memory), strides=strides * dtype.itemsize)
 
-    def set(self, number: int, array: npt.NDArray[Any]) -> bool:
-        """False if this code cannot hold a tensor of that shape."""
+    def views(self, only: str | None = None) -> dict[str, npt.NDArray[Any]]:
+        """By name, of the tensors that have sizes."""
+        named = ((t.name, at) for at, t in enumerate(self.tensors) if only in (None, t.name))
+        return {name: view for name, at in named if (view := self.view(at)) is not None}
+
+    def fill(self, arrays: Mapping[str, npt.NDArray[Any]]) -> bool:
+        """Copy in the tensors that are named here. False if this code cannot hold their shapes."""
+        given = ((at, t.name) for at, t in enumerate(self.tensors) if t.name in arrays)
+        return all(self._copy_in(at, arrays[name]) for at, name in given)
+
+    def _copy_in(self, number: int, array: npt.NDArray[Any]) -> bool:
         array = np.require(array, requirements="A")
         shape, strides = words(array.shape), words([n // array.itemsize for n in array.strides])
         view = words(

@@ -200,7 +200,7 @@ def _reproduce(args: argparse.Namespace, case: Case, step: str, flags: Sequence[
 
 def main(args: argparse.Namespace) -> int:
     compiler = open_compiler(args, cache=False, seed=args.random_seed or 0)
-    arrays = inputs_for(args, *compiler.signature()[:2])
+    arrays = inputs_for(args, compiler)
     judge = Judge(compiler.settings, args.tolerance)
     module = compiler.lower(compiler.settings.context(shapes_of(arrays)), ["specialise"])
     if "bufferise" not in remaining_ladder(module):

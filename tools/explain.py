@@ -46,7 +46,7 @@ def _lines(kernel: KernelOp, number: int, numbers: Mapping[int | None, int]) -> 
 
 def main(args: argparse.Namespace) -> None:
     compiler = open_compiler(args, cache=False)
-    arrays = args.input and inputs_for(args, *compiler.signature()[:2])
+    arrays = args.input and inputs_for(args, compiler)
 
     def scheduled(shapes: Shapes, pins: Guards) -> tuple[ModuleOp, Guards]:
         ctx = compiler.settings.context(shapes)

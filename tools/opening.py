@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import argparse
 import math
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Container, Iterable, Mapping, Sequence
 from contextlib import suppress
 from typing import Any, NamedTuple, TypeVar
 
@@ -26,7 +26,7 @@ from ..driver.ports import (
     listed,
     narrow_inputs,
 )
-from ..driver.variants import takes
+from ..driver.variants import Variants, takes
 from ..errors import Error
 from ..formats.weights import read_npz
 from ..runtime.image import span
@@ -85,13 +85,29 @@ def _random_array(
     return np.asarray(values % 2 if dtype.kind == "b" else values).astype(dtype, copy=False)
 
 
-def inputs_for(
-    args: argparse.Namespace, inputs: Sequence[Port], optional: Sequence[Port]
+def inputs_for(args: argparse.Namespace, source: Compiler | Model) -> dict[str, Array]:
+    """Tensors of a state that `--input` lacks are as `Model.start` makes them."""
+    if isinstance(source, Model):
+        arrays = checked_inputs(args, source.inputs, (), source.state)
+        return Variants(None).started(source.inputs, (), arrays, engine_of(source))
+    inputs, optional, outputs = source.ports({})
+    arrays = checked_inputs(args, inputs, optional, source.settings.state)
+    inputs, _ = narrow_inputs(inputs, optional, dict(args.shape))
+    return Variants(source).started(inputs, outputs, arrays, None)
+
+
+def checked_inputs(
+    args: argparse.Namespace,
+    inputs: Sequence[Port],
+    optional: Sequence[Port],
+    may_lack: Container[str] = (),
 ) -> dict[str, Array]:
     """Checked against the model, so that a mistake shows before the compile does."""
     inputs, optional = narrow_inputs(inputs, optional, dict(args.shape))
     if args.input is not None:
-        return check_inputs(inputs, optional, (), read_npz(args.input))
+        given = read_npz(args.input)
+        needed = [port for port in inputs if port.name in given or port.name not in may_lack]
+        return check_inputs(needed, optional, (), given)
     arrays = random_inputs(inputs)
     if advice := next(filter(None, map(advice_of, inputs)), None):
         say(f"note: {advice}")

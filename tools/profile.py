@@ -138,9 +138,9 @@ def _trace(rows: Sequence[Row]) -> dict[str, Any]:
 def _open(args: argparse.Namespace) -> tuple[Model, dict[str, Array]]:
     if is_library(args.model):
         model = open_library(args)
-        return model, inputs_for(args, model.inputs, ())
+        return model, inputs_for(args, model)
     compiler = open_compiler(args)
-    arrays = inputs_for(args, *compiler.signature()[:2])
+    arrays = inputs_for(args, compiler)
     return Request.of(args, compiler, arrays).model(arrays), arrays
 
 

@@ -36,11 +36,11 @@ def main(args: argparse.Namespace) -> None:
     compiler = None
     if is_library(args.model):
         model = open_library(args)
-        arrays = inputs_for(args, model.inputs, ())
+        arrays = inputs_for(args, model)
     else:
         seed = 0 if args.compare and args.random_seed is None else args.random_seed
         compiler = open_compiler(args, engine=args.engine, cache=not args.no_cache, seed=seed)
-        arrays = inputs_for(args, *compiler.signature()[:2])
+        arrays = inputs_for(args, compiler)
         model = Request.of(args, compiler, arrays).model(arrays)
     compile_seconds = time.perf_counter() - started
     outputs = model(**arrays)

@@ -22,7 +22,7 @@ def main(args: argparse.Namespace) -> None:
     if not args.output.parent.is_dir() or args.output.is_dir():
         raise Error("cannot write this file: it is a folder, or is in none", str(args.output))
     compiler = open_compiler(args, cache=False)
-    arrays = inputs_for(args, *compiler.signature()[:2])
+    arrays = inputs_for(args, compiler)
 
     def report(tried: int, saved: float) -> None:
         nonlocal reported

@@ -12,8 +12,6 @@ from typing import Any, ClassVar
 import numpy as np
 from xdsl.dialects import scf
 from xdsl.ir import Block, Operation, SSAValue
-from xdsl.irdl import traits_def
-from xdsl.traits import Pure
 from xdsl.utils.exceptions import VerifyException
 
 from ...errors import Error
@@ -22,6 +20,7 @@ from ..shapes import Shape, Spec, spec_of
 from ..symbols import Size, Symbol, depends_on_data, same, symbols_in
 from ..symbols.questions import Relation, trusting_hints
 from .movement import ConcatOp
+from .op import TensorOp
 
 SIZE_SPEC = Spec((), np.dtype(np.int64))
 
@@ -94,11 +93,10 @@ class RequireOp(DeclaredOp):
 
 
 @define
-class RecastOp(DeclaredOp):
+class RecastOp(TensorOp):
     """A reshape whose two sides have as many elements, though their forms do not show it."""
 
     name = "core.recast"
-    traits = traits_def(Pure())
 
     def verify_(self) -> None:
         dtypes = [spec_of(x.type).dtype for x in (*self.operands, *self.results)]
@@ -107,7 +105,7 @@ class RecastOp(DeclaredOp):
 
 
 @define
-class CarryOp(DeclaredOp):
+class CarryOp(TensorOp):
     """Hands a tensor to a loop's state or a branch's result, whose sizes vary.
 
     As control passes, each symbol of the result takes the size that the operands have there, when
@@ -118,7 +116,6 @@ class CarryOp(DeclaredOp):
     name = "core.carry"
     ATTRS: ClassVar[Mapping[str, Any]] = {"axis": 0}
     axis: int
-    traits = traits_def(Pure())
 
     @property
     def given(self) -> Shape:
@@ -130,13 +127,13 @@ class CarryOp(DeclaredOp):
 
     @property
     def bindings(self) -> dict[Symbol, Size]:
-        pairs = zip(spec_of(self.results[0].type).shape, self.given, strict=True)
+        pairs = zip(self.spec.shape, self.given, strict=True)
         return {symbol: n for own, n in pairs if not same(own, n) and (symbol := symbol_of(own))}
 
     def verify_(self) -> None:
         if not self.operands or len(self.results) != 1:
             raise VerifyException("core.carry has operands and one result")
-        own, parts = spec_of(self.results[0].type), [spec_of(x.type) for x in self.operands]
+        own, parts = self.spec, [spec_of(x.type) for x in self.operands]
         axis, is_joined = self.axis, len(parts) > 1
         fits = {(x.rank, x.dtype) for x in parts} == {(own.rank, own.dtype)}
         fits = fits and (not is_joined or axis in range(own.rank))
@@ -152,23 +149,14 @@ class CarryOp(DeclaredOp):
 
 
 @define
-class AppendOp(DeclaredOp):
+class AppendOp(TensorOp):
     """A concat along axis 0 whose first operand is a state, which can then grow where it lies."""
 
     name = "core.append"
-    traits = traits_def(Pure())
 
     @property
     def axis(self) -> int:
         return 0
-
-    @property
-    def result(self) -> SSAValue:
-        return self.results[0]
-
-    @property
-    def spec(self) -> Spec:
-        return spec_of(self.results[0].type)
 
     def verify_(self) -> None:
         try:

@@ -194,6 +194,7 @@ class SliceOp(MovementOp):
         for n, start, size, step in zip(x.shape, starts, shape, steps, strict=True):
             # With sizes from data, whoever makes the slice answers for it.
             inside = same(size, 0) or depends_on_data((n, start, size))
+            inside = inside or same((start, size, step), (0, n, 1))
             inside = inside or (0 <= start < n and 0 <= start + (size - 1) * step < n)
             problem = f"{size} elements from {start} in steps of {step} do not fit in {n}"
             require(step != 0 and inside, problem)

@@ -37,7 +37,21 @@ class Kind(StrEnum):
     """In loops of the op's own."""
 
 
-class CoreOp(DeclaredOp):
+class TensorOp(DeclaredOp):
+    """An op that gives one tensor and has no other effect."""
+
+    traits = traits_def(Pure())
+
+    @property
+    def result(self) -> SSAValue:
+        return self.results[0]
+
+    @property
+    def spec(self) -> Spec:
+        return spec_of(self.results[0].type)
+
+
+class CoreOp(TensorOp):
     """An op on static tensors with one result.
 
     `infer` takes the operands' `Spec`s and returns the result's, or raises `Error`; `evaluate`
@@ -48,7 +62,6 @@ class CoreOp(DeclaredOp):
     To be compiled, a plugin's op needs a legalisation, a template, or a `C_FUNCTION`.
     """
 
-    traits = traits_def(Pure())
     KIND: ClassVar[Kind] = Kind.SERIAL
     COST: ClassVar[int] = 1
     """About how many vector instructions the op takes for one register."""
@@ -101,14 +114,6 @@ class CoreOp(DeclaredOp):
         """`evaluate`, silent about overflow, and an array even at rank 0."""
         with np.errstate(all="ignore"):
             return np.asarray(cls.evaluate(*arrays, **attrs))
-
-    @property
-    def result(self) -> SSAValue:
-        return self.results[0]
-
-    @property
-    def spec(self) -> Spec:
-        return spec_of(self.results[0].type)
 
     def operand_spec(self, position: int) -> Spec:
         return spec_of(self.operands[position].type)

@@ -51,6 +51,12 @@ class Node:
     def shape(self) -> Shape:
         return self.spec.shape
 
+    @property
+    def widens(self) -> bool:
+        """Whether it is a cast from float16 to float32, which costs a load next to nothing."""
+        is_cast = isinstance(self.op, ops.CastOp) and self.spec.dtype == "float32"
+        return is_cast and self.operands[0].spec.dtype == "float16"
+
     @cached_property
     def attrs(self) -> dict[str, Any]:
         return self.op.attrs if self.op else {}

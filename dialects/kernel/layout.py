@@ -210,7 +210,8 @@ class Layout:
         for position, uses in enumerate(self.operand_uses):
             computes = position == 0 and isinstance(self.anchor.op, _PRODUCTS)
             for node, _, _ in uses:
-                if node in self.body.inside and node.operands and not (node.is_view or computes):
+                is_read = node.is_view or (node.widens and isinstance(self.anchor.op, ops.MatmulOp))
+                if node in self.body.inside and node.operands and not (is_read or computes):
                     raise Refusal(f"{self.anchor.name} reads operand {position} only through views")
         if not self._is_one_op:
             self._check_offsets()

@@ -48,7 +48,6 @@ def _readers(value: SSAValue, block: Block, path: list[SSAValue]) -> Iterator[Op
         op = block.find_ancestor_op_in_block(use.operation)
         assert op is not None
         yield op
-        if isinstance(op, ReshapeOp | SliceOp | RecastOp) and op.results[0] not in path:
-            yield from _readers(op.results[0], block, path)
-        elif op.name == "core.condition":
+        is_view = isinstance(op, ReshapeOp | SliceOp | RecastOp) or op.name == "core.condition"
+        if is_view and op.results[0] not in path:
             yield from _readers(op.results[0], block, path)

@@ -21,7 +21,7 @@ from ..contract.operands import repeats
 from ..contract.thin import Thin
 from ..contract.tiles import fitting_rows
 from ..emitter import Emitter
-from ..kernels.rows import Rows
+from ..kernels.reductions import Rows
 from ..kernels.site import Site
 from ..plan import Plan
 from ..splits import Split, for_vectors

@@ -20,8 +20,7 @@ from ..plan import Packed, Plan
 from ..splits import Run, Split, ceil_div, for_vectors, round_up
 from .hidden import Mask, nonzero_span
 from .panels import Panels
-from .thin import are_few
-from .tiles import Sides, Stream, hoisted
+from .tiles import Sides, Stream, are_few, hoisted
 
 # Past this, an epilogue's constants and temporaries would push the sums out of their registers.
 _LONGEST_UNROLLED_EPILOGUE = 10

@@ -30,8 +30,7 @@ from ..template import template
 from . import blocked, direct
 from .panels import Panels
 from .products import I8, I32, Products, nibble_sums
-from .thin import are_few
-from .tiles import Depth, Tile, product_cycles
+from .tiles import Depth, Tile, are_few, product_cycles
 
 _CHAINS, _LONGEST_RUN, _TILE_ROWS, _TILE_VECTORS = 4, 16, 4, 2
 _LOOK_UPS = {

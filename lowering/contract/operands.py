@@ -47,7 +47,7 @@ def in_place(site: Site, operand: int) -> Strided | None:
 def matrix_strides(site: Site, operand: int) -> tuple[int, int] | None:
     """Those of the last two axes, if they have one each, however the others lie."""
     axes = [Var(Role.PROBE, axis, n - 1) for axis, n in enumerate(site.operand(operand).shape)]
-    if (address := site.address(operand, [Expr.of(axis) for axis in axes])) is None:
+    if (address := site.address(operand, [Expr.of(axis) for axis in axes], widened=True)) is None:
         return None
     down, across = (address[1].stride(axis) for axis in axes[-2:])
     return None if down is None or across is None else (down, across)
@@ -62,7 +62,8 @@ def repeats(site: Site, operand: int) -> int:
     for count in (n for n in range(min(shape[-3], _MOST_REPEATS), 1, -1) if shape[-3] % n == 0):
         group, member = Var(Role.PROBE, -3, shape[-3] // count - 1), Var(Role.PROBE, -4, count - 1)
         index[-3] = Expr.of(group) * count + Expr.of(member)
-        if (address := site.address(operand, index)) and member not in address[1].variables:
+        address = site.address(operand, index, widened=True)
+        if address and member not in address[1].variables:
             return count
     return 1
 

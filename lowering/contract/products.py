@@ -143,7 +143,7 @@ def products_for(plan: Plan, site: Site, *, may_group: Callable[[int], bool] = b
         offered["quads"] = Products(U8, I8, I32, 4, 0, add_quads)
     if (left, right) == (U8, I8) and "dotprod" in plan.target.features:
         offered["quads"] = Products(U8, I8, I32, 4, 1, _add_centred_quads, is_centred=True)
-    if (left, right) == (U8, I8) and has_pairs(plan.target) and site.is_small_weight(1):
+    if (left, right) == (U8, I8) and has_pairs(plan.target) and site.weight_form(1) == "small":
         offered["small_quads"] = Products(U8, I8, I32, 4, 1, _add_small_quads)
     if left != np.uint16 and has_pairs(plan.target):
         offered["pairs"] = PAIRS

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from functools import partial
 
 from ...dialects.index import Expr, unravel
-from ...dialects.symbols import Sym, ample, hint, largest, same, smallest
+from ...dialects.symbols import Sym, ample, hint, same
 from ...dialects.vectors.conversions import cast
 from ...dialects.vectors.primitives import F32
 from ...dialects.vectors.vec import Vec
@@ -22,14 +22,9 @@ from ..plan import Plan
 from ..splits import Strip, ceil_div, for_vectors, strips
 from .hidden import Mask, nonzero_span
 from .operands import matrix_strides
+from .tiles import are_few
 
 _MOST_ROWS, _SUMS, _LINES_AHEAD, _PIECE = 3, 8, 16, 256
-
-
-def are_few(plan: Plan, rows: int, most: int) -> int:
-    """A size that is 1 where there are at most so many rows, and else 0."""
-    few = smallest(largest(most + 1 - rows, 0), 1)
-    return few if same(few, 0) or plan.keeps("few-rows") else 0
 
 
 @dataclass(frozen=True)
@@ -98,7 +93,7 @@ class Thin:
                 e.store(left, start + i, cast(site.load(e, 0, [*place, i], n), F32))
 
         for_vectors(e, depth, lanes, copy)
-        address = site.address(1, [*places[0][: site.operand(1).rank - 2], 0, 0])
+        address = site.address(1, [*places[0][: site.operand(1).rank - 2], 0, 0], widened=True)
         assert address is not None
         sides, corner = (
             _Sides(e, left, starts, depth, address[0], self.strides),

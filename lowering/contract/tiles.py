@@ -14,7 +14,7 @@ from itertools import zip_longest
 from typing import Any
 
 from ...dialects.index import Expr, Index
-from ...dialects.symbols import Sym, ample, divided, hint, same
+from ...dialects.symbols import Sym, ample, divided, hint, largest, same, smallest
 from ...dialects.vectors.vec import Vec
 from ..emitter import CACHE_LINE, Buffer, Emitter
 from ..kernels.lanes import joined
@@ -73,6 +73,12 @@ class Tile:
                 lambda: body(e.narrowed(panel, whole), self.width, self.width),
                 lambda: body(Expr.of(whole), rest, rest),
             )
+
+
+def are_few(plan: Plan, rows: int, most: int) -> int:
+    """A size that is 1 where there are at most so many rows, and else 0."""
+    few = smallest(largest(most + 1 - rows, 0), 1)
+    return few if same(few, 0) or plan.keeps("few-rows") else 0
 
 
 def _step_cycles(rows: int, vectors: int) -> float:

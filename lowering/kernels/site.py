@@ -62,10 +62,17 @@ class Site:
         pairs = ((result, x) for result in layout.body.results for x in layout.body.inputs)
         return not any(layout.may_overwrite(*pair) for pair in pairs)
 
-    def address(self, operand: int, index: Sequence[Index]) -> tuple[Buffer, Expr] | None:
-        """Where the element lies, if only views stand between memory and the operand."""
-        point = operand_point(self._anchor, operand)
-        node, inner = self.kernel.layout.through_views(self._anchor.operands[operand], point)
+    def address(
+        self, operand: int, index: Sequence[Index], *, widened: bool = False
+    ) -> tuple[Buffer, Expr] | None:
+        """Where the element lies, if only views stand between memory and the operand.
+
+        With `widened`, a cast from float16 may too, and the buffer then has that dtype.
+        """
+        point, layout = operand_point(self._anchor, operand), self.kernel.layout
+        node, inner = layout.through_views(self._anchor.operands[operand], point)
+        if widened and node.widens:
+            node, inner = layout.through_views(node.operands[0], inner)
         if node.op is not None:
             return None
         offset = self.kernel.offset(node, inner)
@@ -93,12 +100,8 @@ class Site:
         is_constant = node.op is None and node.number in self.kernel.op.constants
         return is_constant and len(self.kernel.body.users[node]) == 1
 
-    def is_small_weight(self, operand: int) -> bool:
-        """Whether it is an int8 weight that lies from -64 to 64."""
-        return self.weight_form(operand) == "small"
-
     def weight_form(self, operand: int) -> str | None:
-        """For a matrix of floats, "float16" or "bfloat16" if that holds it exactly."""
+        """What holds it exactly: "float16", "bfloat16", or "small" for int8 from -64 to 64."""
         return self._forms.get(self._position(operand)) if self.is_weight(operand) else None
 
     def packed(self, operand: int, packing: Packing) -> Buffer:

@@ -150,6 +150,59 @@ def test_the_commands_take_state(command, tmp_path, monkeypatch, capsys):
     assert "does not run" not in capsys.readouterr().err
 
 
+@pytest.mark.slow
+def test_a_command_starts_what_its_input_lacks(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("m.onnx").write_bytes(GROWING.SerializeToString())
+    np.savez("in.npz", ids=[[1, 2], [3, 4]])
+    assert not cli.main("build m.onnx -o m.so --state past=present".split())
+    for model in ("m.onnx --state past=present", "m.so"):
+        assert not cli.main(f"run {model} --input in.npz --output out.npz".split())
+        np.testing.assert_array_equal(np.load("out.npz")["out1"], TABLE[[[1, 2], [3, 4]]])
+
+
+@pytest.mark.parametrize("engine", ["reference", pytest.param("compiled", marks=pytest.mark.slow)])
+def test_an_output_that_outgrows_its_input_is_refused_at_the_first_call(engine):
+    text = "(float[n] x, float[4] past) => (present) { present = Concat<axis = 0>(past, x) }"
+    state = af.compile(onnx(text), engine=engine, cache=False, state=KEPT).start()
+    with pytest.raises(af.Error, match=r"present: float32\[6\] cannot feed input past: float32\[4"):
+        state(np.ones(2, F32))
+    assert state["past"].tolist() == [0] * 4
+
+
+STACKED = """(float[b, 3, new] k, float[b, new, 3] v, float[2, b, old, 3] past) => (y, present) {{
+    first = Gather(past, {first}) second = Gather(past, {second})
+    turned = Transpose<perm = [0, 2, 1]>(first) keys = Concat<axis = 2>(turned, k)
+    squares = Mul(keys, keys) {more} values = Concat<axis = 1>(second, added)
+    y = MatMul(squares, values) back = Transpose<perm = [0, 2, 1]>(keys)
+    low = Unsqueeze(back, front) high = Unsqueeze(values, front)
+    present = Concat<axis = 0>(low, high) }}"""
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("first", "second", "more", "in_place"),
+    [
+        ("zero", "one", "added = Neg(v)", True),
+        ("one", "zero", "added = Neg(v)", False),
+        ("zero", "one", "peak = ReduceMax(squares) added = Add(v, peak)", False),
+    ],
+)
+def test_layers_that_grow_and_are_stacked_again_are_one_append(first, second, more, in_place):
+    source = onnx(STACKED.format(first=first, second=second, more=more), zero=0, one=1, front=[0])
+    model, plain = (
+        af.compile(source, cache=False, state=KEPT),
+        af.compile(source, engine="reference"),
+    )
+    state, past, random = model.start(), np.zeros((2, 2, 0, 3), F32), np.random.default_rng(0)
+    for count in (4, 1, 2):
+        k, v = (random.integers(0, 5, n).astype(F32) for n in ((2, 3, count), (2, count, 3)))
+        y, past = plain(k, v, past)
+        np.testing.assert_array_equal(state(k, v)[0], y)
+        np.testing.assert_array_equal(state["past"], past)
+    assert (model.variants, pairing(model).in_place) == (1, in_place)
+
+
 def test_a_failure_in_mid_overwrite_spoils_it_until_it_is_reset():
     model = af.compile(ROWS, cache=False, state=KEPT)
     state, ones = model.start(), np.ones((1, 3), F32)
@@ -160,6 +213,11 @@ def test_a_failure_in_mid_overwrite_spoils_it_until_it_is_reset():
     for use in (lambda: state([[1]], ones, [0]), state.copy, lambda: state["past"]):
         with pytest.raises(af.Error, match="overwriting"):
             use()
+    state.reset()
+    with pytest.raises(af.Error, match="out of range"):
+        state([[1]], ones, [9])
+    with pytest.raises(af.Error, match="overwriting"):
+        state.copy()
     state.reset()
     state([[1]], ones, [0])
     assert state["past"].sum(1).tolist() == [0, 3, 0, 0]

@@ -166,6 +166,9 @@ def test_a_cache_with_room_or_of_float16_is_updated_in_place(models, kind, decla
         np.testing.assert_allclose(state["k0"], cache["k0"], error, error, strict=True)
     if engine == "compiled":
         assert all(each.in_place for each in state._held.stepper.description.pairings)
+        kernels = state._held.stepper.kernels
+        last_write = max(at for at, each in enumerate(kernels) if "core.scatter" in each.ops)
+        assert all("core.matmul" in each.ops for each in kernels[last_write + 1 :])
 
 
 def test_computed_rows_are_written_into_a_float16_state_where_it_lies(models):

@@ -25,7 +25,7 @@ from ...formats.stored import print_ir, stored_files
 from ...formats.weights import npz_bytes
 from ...rewrites.library import LIBRARY, ApplyRulesPass
 from ...rewrites.specialise import prepare
-from ..opening import inputs_for
+from ..opening import checked_inputs
 from ..opt_driver import OptDriver
 from ..terminal import say, show
 from .cases import Case, Values, cut, fewest_ops, simpler
@@ -76,7 +76,7 @@ class Reducer(OptDriver):
                 "IR from fuse onwards cannot be reduced", str(self.path), help="give the model"
             )
         prepare(self.context, module)
-        arrays = inputs_for(self.args, *signature_of(module)[:2])
+        arrays = checked_inputs(self.args, *signature_of(module)[:2])
         ctx = self.settings.context({name: array.shape for name, array in arrays.items()})
         run_passes(ctx, module, passes_named(ctx, ["specialise"]))
         return Case(module, [arrays[port.name] for port in inputs_of(module)])

@@ -53,7 +53,7 @@ def _timings(
 
 def main(args: argparse.Namespace) -> None:
     compiler = open_compiler(args, cache=False)
-    arrays = inputs_for(args, *compiler.signature()[:2])
+    arrays = inputs_for(args, compiler)
 
     def recorded(shapes: Shapes, pins: Guards) -> tuple[Recorder, Image]:
         ctx = compiler.settings.context(shapes)

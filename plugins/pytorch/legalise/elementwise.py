@@ -44,10 +44,6 @@ def _ordered(compare: Function) -> Function:
     return lambda *xs: compare(*(c.cast(x, np.uint8) if x.dtype == bool else x for x in xs))
 
 
-def _whole(function: Function) -> Function:
-    return lambda x: function(x) if x.dtype.kind == "f" else x
-
-
 def _logical(function: Function) -> Function:
     return lambda *xs: function(*(c.cast(x, bool) for x in xs))
 
@@ -68,10 +64,6 @@ def hypot(x: Value, y: Value) -> Value:
     large, small = (pick(core.abs(x), core.abs(y)) for pick in (core.max, core.min))
     part = core.select(core.eq(small, large), 1, small / large)
     return core.select(c.isinf(x) | c.isinf(y), np.inf, large * core.sqrt(1 + part * part))
-
-
-def _past_nan(pick: Function) -> Function:
-    return lambda x, y: core.select(c.isnan(x), y, core.select(c.isnan(y), x, pick(x, y)))
 
 
 _OF_FLOATS: dict[str, Function] = {
@@ -98,7 +90,8 @@ _AS_THEY_ARE: dict[str, Function] = {
     "isnan": c.isnan,
     "isinf": c.isinf,
     "bitwise_not": core.not_,
-    **{name: _whole(getattr(core, name)) for name in ("ceil", "floor", "round", "trunc")},
+    **{name: getattr(c, name) for name in ("ceil", "floor", "trunc")},
+    "round": c.round_half_even,
     **{f"logical_{name}": _logical(getattr(core, f"{name}_")) for name in ("and", "or", "not")},
     "logical_xor": _logical(core.xor),
 }
@@ -147,8 +140,8 @@ for _name, _function in (("bitwise_left_shift", core.shl), ("bitwise_right_shift
     )
 legalises("maximum")(_with(promoted, core.max))
 legalises("minimum")(_with(promoted, core.min))
-legalises("fmax")(_with(promoted, _past_nan(core.max)))
-legalises("fmin")(_with(promoted, _past_nan(core.min)))
+legalises("fmax")(_with(promoted, c.fmax))
+legalises("fmin")(_with(promoted, c.fmin))
 legalises("copysign.Scalar")(
     lambda b, x, *, other: promoted(b, _OF_FLOATS["copysign.Tensor"], x, other, floats=True)
 )
@@ -173,7 +166,7 @@ def _sub(b: Legaliser, x: Operand, y: Operand, *, alpha: Number) -> Value:
 def _div(b: Legaliser, x: Operand, y: Operand, *, rounding_mode: str | None = None) -> Value:
     if rounding_mode is None:
         return promoted(b, core.div, x, y, floats=True)
-    ways = {"floor": c.floor_divide, "trunc": lambda x, y: _whole(core.trunc)(x / y)}
+    ways = {"floor": c.floor_divide, "trunc": lambda x, y: c.trunc(x / y)}
     require(rounding_mode in ways, f"the rounding mode cannot be {rounding_mode}")
     return promoted(b, ways[rounding_mode], x, y)
 

@@ -74,6 +74,36 @@ def isfinite(x: Value) -> Value:
     return core.abs(x) < math.inf if x.dtype.kind == "f" else core.eq(x, x)
 
 
+def floor(x: Value) -> Value:
+    """NumPy's `floor`, which leaves integers as they are."""
+    return core.floor(x) if x.dtype.kind == "f" else x
+
+
+def ceil(x: Value) -> Value:
+    """NumPy's `ceil`, which leaves integers as they are."""
+    return core.ceil(x) if x.dtype.kind == "f" else x
+
+
+def trunc(x: Value) -> Value:
+    """NumPy's `trunc`, which leaves integers as they are."""
+    return core.trunc(x) if x.dtype.kind == "f" else x
+
+
+def fmax(x: Value, y: Value) -> Value:
+    """The larger, or the one that is not NaN."""
+    return core.select(isnan(x), y, core.select(isnan(y), x, core.max(x, y)))
+
+
+def fmin(x: Value, y: Value) -> Value:
+    """The smaller, or the one that is not NaN."""
+    return core.select(isnan(x), y, core.select(isnan(y), x, core.min(x, y)))
+
+
+def round_half_even(x: Value) -> Value:
+    """Round to the nearest integer, with halves to the even one."""
+    return core.round(x) if x.dtype.kind == "f" else x
+
+
 def round_half_away(x: Value) -> Value:
     """Round to the nearest integer, with halves away from zero."""
     if x.dtype.kind != "f":

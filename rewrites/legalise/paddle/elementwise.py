@@ -26,23 +26,19 @@ def _truth(x: Value) -> Value:
     return c.cast(x, bool)
 
 
-def _rounding(function: Callable[[Value], Value]) -> Callable[[Value], Value]:
-    return lambda x: function(x) if x.dtype.kind == "f" else x
-
-
 _UNARY: dict[str, Callable[[Value], Value]] = {
     **{name: lambda x, f=f: f(floating(x)) for name, f in _ON_FLOATS.items()},
     "abs": core.abs,
     "bitwise_not": core.not_,
-    "ceil": _rounding(core.ceil),
-    "floor": _rounding(core.floor),
+    "ceil": c.ceil,
+    "floor": c.floor,
     "isfinite": c.isfinite,
     "isinf": c.isinf,
     "isnan": c.isnan,
     "logical_not": lambda x: ~_truth(x),
     "sign": c.sign,
     "square": lambda x: x * x,
-    "trunc": _rounding(core.trunc),
+    "trunc": c.trunc,
 }
 
 
@@ -50,10 +46,6 @@ def _copysign(x: Value, y: Value) -> Value:
     x, y = floating(x), floating(y)
     is_negative = core.bitcast(y, dtype=np.dtype(f"i{y.dtype.itemsize}")) < 0
     return core.select(is_negative, -core.abs(x), core.abs(x))
-
-
-def _ignoring_nan(pick: Callable[[Value, Value], Value]) -> Callable[[Value, Value], Value]:
-    return lambda x, y: core.select(c.isnan(x), y, core.select(c.isnan(y), x, pick(x, y)))
 
 
 def _atan2(y: Value, x: Value) -> Value:
@@ -77,8 +69,8 @@ _BINARY: dict[str, Callable[[Value, Value], Value]] = {
     "equal": core.eq,
     "equal_all": _equal_all,
     "floor_divide": c.floor_divide,
-    "fmax": _ignoring_nan(core.max),
-    "fmin": _ignoring_nan(core.min),
+    "fmax": c.fmax,
+    "fmin": c.fmin,
     "greater_equal": lambda x, y: x >= y,
     "greater_than": lambda x, y: x > y,
     "heaviside": lambda x, y: core.select(core.eq(x, 0), y, c.cast(x > 0, x.dtype)),
@@ -176,7 +168,7 @@ def power(x: Value, *, y: Scalar) -> Value:
 @legalises("round")
 def _round(x: Value, *, decimals: int) -> Value:
     if x.dtype.kind != "f" or decimals == 0:
-        return _rounding(core.round)(x)
+        return c.round_half_even(x)
     unit = 10.0 ** abs(decimals)
     return core.round(x * unit) / unit if decimals > 0 else core.round(x / unit) * unit
 

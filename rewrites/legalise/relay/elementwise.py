@@ -83,17 +83,13 @@ for _name in _COMPOSED.split():
     legalises(_name)(getattr(c, _name))
 
 
-def _whole(build: Callable[[Value], Value]) -> Callable[[Value], Value]:
-    return lambda x: build(x) if x.dtype.kind == "f" else x
-
-
 def _logical(build: Callable[..., Any]) -> Callable[..., Value]:
     return lambda *xs: build(*(c.cast(x, bool) for x in xs))
 
 
-legalises("floor")(_whole(core.floor))
-legalises("ceil")(_whole(core.ceil))
-legalises("trunc")(_whole(core.trunc))
+legalises("floor")(c.floor)
+legalises("ceil")(c.ceil)
+legalises("trunc")(c.trunc)
 legalises("round")(c.round_half_away)
 legalises("logical_not")(_logical(core.not_))
 legalises("logical_and")(_logical(core.and_))
@@ -119,7 +115,7 @@ def multiply(a: Value, b: Value) -> Value:
 
 @legalises("trunc_divide")
 def trunc_divide(a: Value, b: Value) -> Value:
-    return _whole(core.trunc)(a / b)
+    return c.trunc(a / b)
 
 
 @legalises("floor_divide")

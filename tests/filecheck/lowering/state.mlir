@@ -59,3 +59,35 @@ func.func @main(%past: tensor<4x3xf32>, %at: tensor<1xi64>, %row: tensor<1x3xf32
   %change = core.sub %next, %past : tensor<4x3xf32>, tensor<4x3xf32> -> tensor<4x3xf32>
   func.return %next, %change : tensor<4x3xf32>, tensor<4x3xf32>
 }
+
+// -----
+
+// Layers that are appended to and stacked again are one append.
+// CHECK-LABEL:  builtin.module
+// CHECK:          core.append {{.*}} -> tensor<5x2x3xf32>
+// MEMORY-LABEL: builtin.module
+// MEMORY-SAME:    in_place = true
+func.func @main(%past: tensor<2x4x3xf32>, %k: tensor<1x1x3xf32>, %v: tensor<1x1x3xf32>) -> tensor<2x5x3xf32> {
+  %0 = core.slice %past {starts = [0, 0, 0], shape = [1, 4, 3], steps = [1, 1, 1]} : tensor<2x4x3xf32> -> tensor<1x4x3xf32>
+  %1 = core.slice %past {starts = [1, 0, 0], shape = [1, 4, 3], steps = [1, 1, 1]} : tensor<2x4x3xf32> -> tensor<1x4x3xf32>
+  %keys = core.concat %0, %k 1 : tensor<1x4x3xf32>, tensor<1x1x3xf32> -> tensor<1x5x3xf32>
+  %values = core.concat %1, %v 1 : tensor<1x4x3xf32>, tensor<1x1x3xf32> -> tensor<1x5x3xf32>
+  %all = core.concat %keys, %values 0 : tensor<1x5x3xf32>, tensor<1x5x3xf32> -> tensor<2x5x3xf32>
+  func.return %all : tensor<2x5x3xf32>
+}
+
+// -----
+
+// Not if they change places.
+// CHECK-LABEL:  builtin.module
+// CHECK-NOT:      core.append
+// MEMORY-LABEL: builtin.module
+// MEMORY-SAME:    in_place = false
+func.func @main(%past: tensor<2x4x3xf32>, %k: tensor<1x1x3xf32>, %v: tensor<1x1x3xf32>) -> tensor<2x5x3xf32> {
+  %0 = core.slice %past {starts = [0, 0, 0], shape = [1, 4, 3], steps = [1, 1, 1]} : tensor<2x4x3xf32> -> tensor<1x4x3xf32>
+  %1 = core.slice %past {starts = [1, 0, 0], shape = [1, 4, 3], steps = [1, 1, 1]} : tensor<2x4x3xf32> -> tensor<1x4x3xf32>
+  %keys = core.concat %0, %k 1 : tensor<1x4x3xf32>, tensor<1x1x3xf32> -> tensor<1x5x3xf32>
+  %values = core.concat %1, %v 1 : tensor<1x4x3xf32>, tensor<1x1x3xf32> -> tensor<1x5x3xf32>
+  %all = core.concat %values, %keys 0 : tensor<1x5x3xf32>, tensor<1x5x3xf32> -> tensor<2x5x3xf32>
+  func.return %all : tensor<2x5x3xf32>
+}
