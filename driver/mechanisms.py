@@ -16,6 +16,7 @@ MECHANISMS = {
     "cache-blocking": "a product works on as many weights at once as its cache holds",
     "prefetch": "weights and rows are fetched ahead of their use",
     "transposed-phases": "a transposed convolution skips the zeros between its pixels",
+    "sliced-rows": "products compute only the rows that a slice after them takes",
     "flush-weights": "denormal weights beside ordinary ones become zero",
     "narrow-weights": "weights of 4, 8 or 16 bits are stored so, and decoded as they are used",
     "few-rows": "a product of a few rows streams its right side, and reads a cache where it lies",

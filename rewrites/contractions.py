@@ -25,6 +25,7 @@ from ..dialects.symbols import hint, largest
 from .byte_products import on_bytes
 from .exactness import note_exact_ops
 from .narrow_weights import in_plain_ops, narrow_look_up
+from .sliced_rows import compute_only_sliced_rows
 
 _FEWEST_PRODUCTS = 1 << 18
 _ORDINARY_WEIGHT = 2.0**-20
@@ -163,14 +164,18 @@ _FITTED = (
 class ShapeContractionsPass(ModulePass):
     """Afterwards there is no transposed convolution, and no contraction with an empty operand.
 
-    A transpose that moves only axes of size 1 has become a reshape. An op that must be computed
-    as written has the note `af.exact`.
+    A product makes no rows that only a slice would drop. A transpose that moves only axes of size 1
+    has become a reshape. An op that must be computed as written has the note `af.exact`.
     """
 
     name = "shape-contractions"
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         options, tables = CompileContext.of(ctx).options, dict[Operation, Value]()
+        if "sliced-rows" not in options.disabled:
+            for block in [b for each in op.walk() for r in each.regions for b in r.blocks]:
+                compute_only_sliced_rows(block)
+            remove_dead_ops(op)
         for inner in list(op.walk()):
             if isinstance(inner, _FITTED) and inner.parent is not None:
                 builder = Builder(inner.parent, inner)

@@ -193,6 +193,12 @@ def test_one_compile_is_right_at_five_shapes(seed, monkeypatch):
     runpy.run_path(str(Path(__file__).with_name("open_graphs.py")))["check"](seed)
 
 
+def test_slices_move_up_to_products_and_take_the_same_rows(monkeypatch):
+    monkeypatch.syspath_prepend(Path(__file__).parent)
+    count_moved = runpy.run_path(str(Path(__file__).with_name("sliced_graphs.py")))["count_moved"]
+    assert count_moved(range(120)) >= 15
+
+
 @pytest.mark.parametrize(
     "seed", [1, 2, *(pytest.param(n, marks=pytest.mark.slow) for n in range(3, 40))]
 )

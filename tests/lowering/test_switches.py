@@ -103,6 +103,9 @@ CASES = {
     "cache-blocking": (product, (600, 512), "!blocks = 1,"),
     "prefetch": (product, (64, 512), "prefetch = weights"),
     "transposed-phases": (upsampled, (1, 16, 16, 32), "!core.pad"),
+    "sliced-rows": (
+        lambda x: compositions.slice_axis(softmax(product(x)), 0, 0, 1), (9, 8), "!tensor<9x512"
+    ),
     "flush-weights": (denormal, (4, 8), "!e-4"),
     "narrow-weights": (
         lambda x: core.matmul(x, w(64, 512).astype("f2").astype("f4")), (8, 64), "1, float16)"

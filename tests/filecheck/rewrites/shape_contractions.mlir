@@ -59,3 +59,26 @@ func.func @flushes_only_negligible_weights(%x: tensor<1x2xf32>) -> (tensor<1x1xf
   %b = core.matmul %x, %w : tensor<1x2xf32>, tensor<2x1xf32> -> tensor<1x1xf32>
   func.return %a, %b : tensor<1x1xf32>, tensor<1x1xf32>
 }
+
+// CHECK-LABEL: func.func @only_the_sliced_row_is_multiplied
+// CHECK-NEXT:    %[[ROW:.+]] = core.slice %x {starts = [3, 0]
+// CHECK-NEXT:    core.matmul %[[ROW]], %w : tensor<1x2xf32>, tensor<2x2xf32>
+// CHECK-NOT:     -> tensor<4x2xf32>
+// CHECK:         func.return
+func.func @only_the_sliced_row_is_multiplied(%x: tensor<4x2xf32>, %w: tensor<2x2xf32>) -> tensor<1x2xf32> {
+  %y = core.matmul %x, %w : tensor<4x2xf32>, tensor<2x2xf32> -> tensor<4x2xf32>
+  %z = core.add %y, %x : tensor<4x2xf32>, tensor<4x2xf32> -> tensor<4x2xf32>
+  %last = core.slice %z {starts = [3, 0], shape = [1, 2], steps = [1, 1]} : tensor<4x2xf32> -> tensor<1x2xf32>
+  func.return %last : tensor<1x2xf32>
+}
+
+// CHECK-LABEL: func.func @rows_that_are_needed_elsewhere_stay
+// CHECK-NEXT:    core.matmul %x, %w
+// CHECK-NOT:     core.matmul
+// CHECK:         func.return
+func.func @rows_that_are_needed_elsewhere_stay(%x: tensor<4x2xf32>, %w: tensor<2x2xf32>) -> (tensor<1x2xf32>, tensor<1x2xf32>) {
+  %y = core.matmul %x, %w : tensor<4x2xf32>, tensor<2x2xf32> -> tensor<4x2xf32>
+  %first = core.slice %y {starts = [0, 0], shape = [1, 2], steps = [1, 1]} : tensor<4x2xf32> -> tensor<1x2xf32>
+  %last = core.slice %y {starts = [3, 0], shape = [1, 2], steps = [1, 1]} : tensor<4x2xf32> -> tensor<1x2xf32>
+  func.return %first, %last : tensor<1x2xf32>, tensor<1x2xf32>
+}
