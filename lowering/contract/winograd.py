@@ -11,6 +11,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -149,11 +150,10 @@ class _Winograd:
         chunk = min(_CHANNELS_AT_ONCE, round_up(self.channels, register))
         halfway = e.scratch(dtype, size * size * chunk)
 
-        def load(i: int, column: Expr, channel: Expr, lanes: int) -> Vec:
-            value = e.load(
-                self.image.buffer, self.image.at([image, rows[i], column, channel]), lanes
-            )
-            return value.convert(dtype).only_if(present[i], 0)
+        def load(i: int, column: Expr, channel: Expr, lanes: int, is_whole: bool) -> Vec:
+            at = self.image.at([image, rows[i], column, channel])
+            value = e.load(self.image.buffer, at, lanes).convert(dtype)
+            return value if is_whole else value.only_if(present[i], 0)
 
         def channels(first: Expr, count: int) -> None:
             with e.loop(size) as j:
@@ -163,18 +163,19 @@ class _Winograd:
                     for i, value in enumerate(values):
                         e.store(halfway, (j + i * size) * chunk + c, value)
 
-                def down(c: Expr, lanes: int) -> None:
-                    loaded = [load(i, column, first + c, lanes) for i in range(size)]
+                def down(is_whole: bool, c: Expr, lanes: int) -> None:
+                    loaded = [load(i, column, first + c, lanes, is_whole) for i in range(size)]
                     store(c, self.transform.of_inputs(loaded))
 
                 def blank(c: Expr, lanes: int) -> None:
                     store(c, [e.constant(0, dtype, lanes)] * size)
 
-                e.branch(
-                    e.inside(column, 0, width),
-                    lambda: for_vectors(e, count, register, down),
-                    lambda: for_vectors(e, count, register, blank),
+                whole, cut, outside = (
+                    partial(for_vectors, e, count, register, each)
+                    for each in (partial(down, True), partial(down, False), blank)
                 )
+                some = partial(e.branch, e.both(present[0], present[-1]), whole, cut)
+                e.branch(e.inside(column, 0, width), some, outside)
             with e.loop(size) as i:
 
                 def across(c: Expr, lanes: int) -> None:
