@@ -1,8 +1,8 @@
 """The pass `emit-loops`. It decides nothing: the IR says how each kernel runs, and on what memory.
 
 Afterwards `@main` takes the bytes of the inputs and the outputs, a table of the weights, and the
-arena; with symbolic sizes, also a `SizeTable` and the runtime's rooms.
- The module's attributes describe them.
+arena; with symbolic sizes, also a `SizeTable` and the runtime's rooms. The module's attributes
+describe them.
 """
 
 from __future__ import annotations
@@ -424,8 +424,7 @@ class _MainWriter:
             self.declarations |= {each.sym_name.data: each for each in written.declarations}
             names = (function.sym_name.data for function in written.functions)
             return list(map(_Callee, names, written.operands))
-        plan = planned.plan
-        identity = f"{job.key} {plan.schedule} {plan.options.strict_floats}"
+        identity = f"{job.key} {planned.plan.identity}"
         identity += "".join(f" {symbol}" for symbol in symbols)
         is_ours = planned.template.is_built_in and all(
             m.dialect_name() == "core" for m in job.kernel.members

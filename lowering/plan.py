@@ -106,6 +106,7 @@ class Plan:
         self._template, self._given = given.template, dict(given.choices)
         self._prefix, self._runs = "", 1
         self._is_finished = False
+        self._switched_off: set[str] = set()
 
     @property
     def threads(self) -> int:
@@ -117,11 +118,21 @@ class Plan:
         choices = ((name, decision.value) for name, decision in self.decisions.items())
         return Schedule(self._template, tuple(choices))
 
+    @property
+    def identity(self) -> str:
+        """With the kernel and the target, this settles the loops.
+
+        The schedule alone does not: where it says `auto`, they follow the threads and the switches.
+        """
+        switches = self.options.strict_floats, sorted(self._switched_off)
+        return f"{self.schedule} {self.threads} {switches}"
+
     def uses(self, mechanism: str) -> bool:
-        return mechanism not in self.options.disabled
+        self._switched_off |= {mechanism}.intersection(self.options.disabled)
+        return mechanism not in self._switched_off
 
     def keeps(self, mechanism: str) -> bool:
-        """`uses`, as a choice of the whole plan: the schedule alone must settle the loops."""
+        """`uses`, as a choice of the whole plan, which a schedule may set."""
         if (name := mechanism.replace("-", "_")) not in self.decisions:
             prefix, self._prefix = self._prefix, ""
             self.choose(name, self.uses(mechanism), (False, True), trying=())

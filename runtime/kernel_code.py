@@ -1,4 +1,4 @@
-"""Machine code by kernel, schedule and target.
+"""Machine code by kernel, plan and target.
 
 `emit-loops` hands each kernel over as it comes to it. One that is known is never written out, and
 any other goes to LLVM on a second thread while Python writes the next.

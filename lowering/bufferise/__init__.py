@@ -2,8 +2,8 @@
 
 Views share their operand's storage, a kernel overwrites an operand that dies there, and producers
 write straight into a concat or a result. Constants and inputs, but for a state, are never written.
- Allocations get
-their offsets in the arena from `plan-memory`, which also knows the kernels' workspaces.
+Allocations get their offsets in the arena from `plan-memory`, which also knows the kernels'
+workspaces.
 """
 
 from __future__ import annotations

@@ -37,6 +37,26 @@ def test_an_option_is_part_of_the_key(scale, compiles, options):
     assert len(compiles) == 2
 
 
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [
+        ({"threads": 2}, {"threads": 1}),
+        pytest.param({"threads": 1}, {"threads": 3}, marks=pytest.mark.slow),
+        pytest.param({"threads": 4}, {"threads": 2}, marks=pytest.mark.slow),
+    ],
+    ids=str,
+)
+def test_kernels_for_open_shapes_serve_only_the_same_threads(tmp_path, monkeypatch, first, second):
+    monkeypatch.setenv("ANCHORFUSE_CACHE", str(tmp_path / "cache"))
+    (path := tmp_path / "m.relay").write_text(
+        "def @main(%x: Tensor[(?, 64), float32], %w: Tensor[(64, 64), float32]) {"
+        " nn.softmax(nn.dense(%x, %w)) + %x }"
+    )
+    x, w = np.arange(4096 * 64, dtype="float32").reshape(-1, 64), np.zeros((64, 64), "float32")
+    for options in (first, second):
+        np.testing.assert_array_equal(af.compile(path, {"w": w}, **options)(x)[0], x + 1 / 64)
+
+
 def test_the_compilers_own_source_is_part_of_the_key(scale, compiles, monkeypatch, tmp_path):
     package = tmp_path / "package"
     package.mkdir()
