@@ -68,12 +68,16 @@ def _is_whole(op: ops.SliceOp, axis: int) -> bool:
 
 
 def _taken_by(op: ops.SliceOp) -> _Rows | None:
-    """If it cuts one axis, to half or less."""
+    """If it cuts one axis, to half or less.
+
+    Where that axis's length is from data, only a check that comes late may show the rows to exist.
+    """
     match [axis for axis in range(op.spec.rank) if not _is_whole(op, axis)]:
         case [axis] if op.steps[axis] == 1:
             rows = _Rows(axis, op.starts[axis], op.spec.shape[axis])
-            is_few = 2 * ample(rows.size) <= ample(op.operand_spec(0).shape[axis])
-            return rows if is_few and at_most(1, rows.size) and not depends_on_data(rows) else None
+            length = op.operand_spec(0).shape[axis]
+            is_few = 2 * ample(rows.size) <= ample(length) and at_most(1, rows.size)
+            return rows if is_few and not depends_on_data((rows, length)) else None
         case _:
             return None
 
