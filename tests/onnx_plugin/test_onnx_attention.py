@@ -171,6 +171,37 @@ def test_a_cache_with_room_or_of_float16_is_updated_in_place(models, kind, decla
         assert all("core.matmul" in each.ops for each in kernels[last_write + 1 :])
 
 
+HALF_CACHES = [
+    """(float16[b, new, 32] x, float16[b, 2, old, 16] k0, float16[b, 2, old, 16] v0)
+    => (y, k1, v1) { key = Mul(x, x)
+    y, k1, v1 = com.microsoft.MultiHeadAttention<num_heads = 2>(x, key, x, , , , k0, v0) }""",
+    """(float16[b, new, 32] x, float16[2, b, 2, old, 16] k0) => (y, k1) {
+    y, k1 = com.microsoft.Attention<num_heads = 2, unidirectional = 1>(x, w, bias, , k0) }""",
+    """(float16[b, new, 32] x, float16[2, b, 2, old, 16] k0) => (y, k1) {
+    cut = Reshape(x, heads) q = Transpose<perm = [0, 2, 1, 3]>(cut) key = Mul(q, q)
+    first = Gather(k0, zero) second = Gather(k0, one)
+    k = Concat<axis = 2>(first, key) v = Concat<axis = 2>(second, q) y = Sub(k, v)
+    low = Unsqueeze(k, front) high = Unsqueeze(v, front) k1 = Concat<axis = 0>(low, high) }""",
+]
+
+
+@slow
+@pytest.mark.parametrize("text", HALF_CACHES, ids=["apart", "stacked", "plain"])
+def test_other_float16_caches_grow_in_place_too(models, text):
+    w, bias = (x.astype(np.float16) for x in (floats(32, 96) / 8, floats(96) / 8))
+    path = models.write(f"g {text}", w=w, bias=bias, heads=[0, 0, 2, 16], zero=0, one=1, front=[0])
+    kept = {name: output for name, output in KEPT.items() if name in text}
+    state = af.compile(path, cache=False, state=kept).start()
+    cache = dict.fromkeys(kept, np.zeros((2, 2, 2, 0, 16)[len(kept) - 1 :], np.float16))
+    for count in (5, 1, 2):
+        x = (floats(2, count, 32) / 2).astype(np.float16)
+        y, *presents = models.expected(path, {"x": x} | cache)
+        cache = dict(zip(kept, presents, strict=True))
+        for own, wanted in zip([*state(x), *dict(state).values()], [y, *presents], strict=True):
+            np.testing.assert_allclose(own, wanted, 5e-3, 5e-3, strict=True)
+    assert all(each.in_place for each in state._held.stepper.description.pairings)
+
+
 def test_computed_rows_are_written_into_a_float16_state_where_it_lies(models):
     text = """g (float16[1, 3] x, int64[1, 1] at, float16[4, 3] k0) => (k1) {
         row = Neg(x) k1 = ScatterND(k0, at, row) }"""

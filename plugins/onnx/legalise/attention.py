@@ -183,6 +183,7 @@ def _attend(
 ) -> tuple[Value, Value]:
     """The result and the scores. `held` is how many keys of a shared buffer precede the new."""
     (query, key, value), (mask, bias), b = heads, masks, heads[0].builder
+    key, value = (c.cast(x, query.dtype) for x in (key, value))
     count, total = query.shape[2], key.shape[2]
     first = b.constant(total - count) if held is None else held
     scores = plain = _scores(query, key, scale)
@@ -200,7 +201,7 @@ def _attend(
 
 
 def _remembered(pasts: Sequence[Value], news: Sequence[Value], held: Value | None) -> list[Value]:
-    pairs = zip(pasts, news, strict=True)
+    pairs = [(past, c.cast(new, past.dtype)) for past, new in zip(pasts, news, strict=True)]
     if held is None:
         return [c.concat(pair, 2) for pair in pairs]
     return [caches.written(past, new, held) for past, new in pairs]

@@ -11,7 +11,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
-from xdsl.ir import BlockArgument
+from xdsl.ir import Operation, SSAValue
 
 from ....extend import Legaliser, Value
 from ....extend import compositions as c
@@ -27,7 +27,11 @@ _MOVES = {
     "Shape", "Size", "Slice", "Split", "Squeeze", "TensorScatter", "Tile", "Transpose", "Unsqueeze",
 }  # fmt: skip
 _WRITES_INTO = {"Concat", "ScatterElements", "ScatterND", "TensorScatter"}
-_CACHES = {"GroupQueryAttention": (3, 4)}
+_CACHES = {
+    ("com.microsoft", "Attention"): (4,),
+    ("com.microsoft", "GroupQueryAttention"): (3, 4),
+    ("com.microsoft", "MultiHeadAttention"): (6, 7),
+}
 """Operands that stay float16 where they may be state, which is updated where it lies."""
 
 
@@ -63,6 +67,14 @@ def _gives_half(b: Legaliser, operands: Sequence[Any], output: int) -> bool:
     return type_at(schema.outputs, output) in halves
 
 
+def _is_moved_input(value: SSAValue) -> bool:
+    while isinstance(op := value.owner, Operation):
+        if domain_and_type(op)[1] not in _MOVES:
+            return False
+        value = op.operands[0]
+    return True
+
+
 def keeping_float32(b: Legaliser, function: Callable[..., Any], operands: Sequence[Any]) -> Any:
     """What `function` gives for the operands of `b.op`."""
     op_type = domain_and_type(b.op)[1]
@@ -72,7 +84,7 @@ def keeping_float32(b: Legaliser, function: Callable[..., Any], operands: Sequen
         return function(*operands)
     only_moves = op_type in _MOVES and not any(isinstance(x, _Rounded) for x in operands)
     if b.keeps_state and op_type in _WRITES_INTO:
-        only_moves |= isinstance(b.op.operands[0], BlockArgument)
+        only_moves |= _is_moved_input(b.op.operands[0])
     if only_moves or op_type in _ABOUT_DTYPES or op_type.startswith(_CONTAINERS):
         plain = rounded(operands)
         result = function(*plain)
@@ -83,7 +95,7 @@ def keeping_float32(b: Legaliser, function: Callable[..., Any], operands: Sequen
         is_wide = isinstance(y, Value) and y.dtype == np.float32
         return _Rounded(y) if is_wide and _gives_half(b, operands, output) else y
 
-    caches = _CACHES.get(op_type, ()) if b.keeps_state else ()
+    caches = _CACHES.get(domain_and_type(b.op), ()) if b.keeps_state else ()
     given = (rounded([x])[0] if at in caches else _widened(x) for at, x in enumerate(operands))
     results = function(*given)
     if isinstance(results, tuple):
