@@ -62,9 +62,14 @@ class Weight:
 
     @cached_property
     def handle(self) -> str:
+        return self.digest()
+
+    def digest(self) -> str:
+        """Of the contents as they are now. A handle that was read from a file may be any name."""
         digest = hashlib.sha256(str(self.spec).encode())
         digest.update(np.ascontiguousarray(self.array).reshape(-1).view(np.uint8).data)
-        return digest.hexdigest()[:24]
+        vars(self).setdefault("handle", found := digest.hexdigest()[:24])
+        return found
 
     @cached_property
     def half_form(self) -> str | None:

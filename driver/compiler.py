@@ -16,7 +16,7 @@ from ..lowering.target import find_target
 from ..store import disk
 from .collector import collector_paused, return_free_memory
 from .engines import Engine, NativeEngine, ReferenceEngine
-from .fingerprint import code_fingerprint
+from .fingerprint import code_fingerprint, users_modules
 from .model import Model
 from .pairings import require_fit
 from .ports import Port, Shapes, narrow_inputs, port_from, record_of
@@ -88,9 +88,10 @@ class Compiler:
             inputs, optional, outputs = ([*map(port_from, each)] for each in record["ports"])
             return inputs, optional, outputs
         signature = self._read_signature()
-        if isinstance(self.source, FileSource):
+        needs = users_modules(self.settings)
+        if isinstance(self.source, FileSource) and needs is not None:
             ports = [[*map(record_of, each)] for each in signature]
-            cache.store_record(self._source_key, {"files": source.digests(), "ports": ports})
+            cache.store_record(self._source_key, {"files": source.digests(), "ports": ports}, needs)
         return signature
 
     def _read_signature(self) -> Signature:
@@ -165,8 +166,8 @@ class Compiler:
         if key and (found := self.fetched(key)):
             return found
         image = make()
-        if key:
-            cache.store(key, image)
+        if key and (needs := users_modules(self.settings)) is not None:
+            cache.store(key, image, needs)
         return self._loaded(image)
 
     def _loaded(self, image: Image) -> Engine:

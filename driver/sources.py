@@ -53,6 +53,12 @@ class FileSource:
                 limits.check_file(len(self.contents[path] or b""), str(path))
                 self._note(each)
 
+    def with_params(self, params: Mapping[str, Array]) -> FileSource:
+        """It keeps to the same contents of the same files."""
+        other = FileSource(self.path, params, self.contents)
+        other._digests, other._stamps = dict(self._digests), dict(self._stamps)
+        return other
+
     def _note(self, path: Path) -> None:
         if isinstance(self.contents[path], memoryview):
             self._stamps[path] = _stamp(path)
@@ -134,9 +140,11 @@ class ModuleSource:
         return self._module.clone()
 
     def digest(self) -> str:
-        from ..formats.stored import print_ir
+        from ..formats.stored import print_ir, weights_of
 
-        return _digest(print_ir(self._module, locations=True).encode(errors="replace"))
+        weights = [w.digest() for w in weights_of(self._module) if w.is_resolved]
+        text = print_ir(self._module, locations=True)
+        return _digest(f"{weights} {text}".encode(errors="surrogatepass"))
 
     def __reduce__(self) -> tuple[Any, ...]:
         from ..formats.stored import stored_files

@@ -1,15 +1,22 @@
-"""Compiled models in the disk cache. Large weights have entries of their own."""
+"""Compiled models in the disk cache. Large weights have entries of their own.
+
+What is stored may name files that it `needs`, with their digests, which are known only once it is
+made. It is found only while they are unchanged.
+"""
 
 from __future__ import annotations
 
 import json
 import struct
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from itertools import accumulate, pairwise
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from ..errors import Error
+from ..files import file_digest
 from ..store import disk, weights
 from .image import IMAGE_VERSION, Description, Externals, Image
 
@@ -28,14 +35,21 @@ def split(entry: memoryview) -> tuple[dict[str, Any], list[memoryview]]:
     return facts, [entry[a:b] for a, b in pairwise(accumulate(sizes, initial=start))]
 
 
+def _are_unchanged(needs: Mapping[str, str]) -> bool:
+    try:
+        return all(file_digest(Path(path)) == digest for path, digest in needs.items())
+    except Error:
+        return False
+
+
 def fetch(key: str) -> Image | None:
     if (entry := disk.read("model", f"{IMAGE_VERSION} {key}")) is None:
         return None
     facts, (library, *blobs) = split(entry)
+    if not _are_unchanged(facts["needs"]):
+        return None
     code, inline = blobs[: facts["objects"]], blobs[facts["objects"] :]
     externals = Externals(tuple(facts["symbols"]), facts["sources"], bytes(library))
-    if externals.is_stale():
-        return None
     slab, held = weights.Slab(map(len, inline)), list[weights.Stored]()
     for (name, size), data in zip(facts["weights"], inline, strict=True):
         if size < weights.OWN_FILE_BYTES:
@@ -48,8 +62,9 @@ def fetch(key: str) -> Image | None:
     return Image(description, tuple(map(bytes, code)), tuple(held), externals, facts["notes"])
 
 
-def store(key: str, image: Image) -> None:
+def store(key: str, image: Image, needs: Mapping[str, str] = {}) -> None:
     facts = {
+        "needs": {**needs, **image.externals.sources},
         "description": image.description.to_json(),
         "notes": image.notes,
         "objects": len(image.code),
@@ -63,10 +78,12 @@ def store(key: str, image: Image) -> None:
 
 
 def fetch_record(key: str) -> dict[str, Any] | None:
-    entry = disk.read("record", key)
-    return None if entry is None else json.loads(bytes(entry))
+    if (entry := disk.read("record", key)) is None:
+        return None
+    record, needs = json.loads(bytes(entry))
+    return record if _are_unchanged(needs) else None
 
 
-def store_record(key: str, record: dict[str, Any]) -> None:
+def store_record(key: str, record: dict[str, Any], needs: Mapping[str, str] = {}) -> None:
     """Keep a few facts."""
-    disk.write([("record", key, [json.dumps(record).encode()])])
+    disk.write([("record", key, [json.dumps([record, needs]).encode()])])

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import os
+import re
+import subprocess
 from collections.abc import Generator, Iterable, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -43,12 +45,24 @@ def naming(externals: Sequence[Sequence[str]]) -> Generator[None]:
         raise
 
 
+def _included(compiler: Sequence[str], sources: Sequence[str]) -> list[str]:
+    """These files and their headers, but for the system's, from the rules that `make` would get."""
+    if not sources:
+        return []
+    rules = subprocess.run([*compiler, "-O2", "-MM", *sources], capture_output=True, check=False)
+    words = re.findall(r"(?:\\.|[^\s\\])+", os.fsdecode(rules.stdout))
+    paths = (re.sub(r"\\([ #])|\$(\$)", r"\1\2", word) for word in words)
+    return [os.path.abspath(path) for path in paths if os.path.isfile(path)]
+
+
 def compile_externals(externals: Sequence[Sequence[str]]) -> Externals:
     if not externals:
         return Externals()
     arguments = link_arguments(externals)
     sources = {source: file_digest(Path(source)) for _, source in externals}
     with temporary_folder() as folder, naming(externals):
-        run_linker(find_linker(host()), folder / "c.so", "-Wl,-z,defs", *arguments)
+        run_linker(linker := find_linker(host()), folder / "c.so", "-Wl,-z,defs", *arguments)
         library = (folder / "c.so").read_bytes()
+        included = _included(linker, [source for source in sources if source.endswith(".c")])
+    sources |= {path: file_digest(Path(path)) for path in included}
     return Externals(tuple(dict.fromkeys(symbol for symbol, _ in externals)), sources, library)

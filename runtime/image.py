@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import json
 from dataclasses import dataclass, field, replace
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,7 +11,6 @@ import numpy.typing as npt
 
 from .. import limits
 from ..errors import Error
-from ..files import file_digest
 from ..lowering.description import Kernel, ModelTensor, Pairing
 from ..store.weights import ALIGNMENT, Stored, hold_all
 
@@ -151,15 +149,9 @@ class Externals:
 
     symbols: tuple[str, ...] = ()
     sources: dict[str, str] = field(default_factory=dict[str, str])
-    """The digest of each file that they came from."""
+    """The digest of each file that they came from, headers included."""
 
     library: bytes = b""
-
-    def is_stale(self) -> bool:
-        try:
-            return any(file_digest(Path(path)) != known for path, known in self.sources.items())
-        except Error:
-            return True
 
 
 @dataclass(frozen=True, eq=False)

@@ -39,7 +39,7 @@ class Program:
                 name: np.frombuffer(data, ports[name].dtype).reshape(shape)
                 for name, shape, data in values
             }
-            return Compiler(FileSource(source.path, arrays, source.contents), settings).model({})
+            return Compiler(source.with_params(arrays), settings).model({})
 
         self._model_for = model_for
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import os
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -188,7 +189,9 @@ class Storage:
                     f"the external data file {location!r} is outside the model's folder",
                     help="external data is read only from beside the model",
                 )
-            path = target if ".." in relative.parts else self.path.parent / relative
+            if ".." in relative.parts:
+                relative = os.path.relpath(target, folders[0])
+            path = self.path.parent / relative
             if not file_exists(path):
                 raise Error(f"the external data file {location!r} is missing from beside the model")
             if target not in self._mapped:

@@ -1,5 +1,6 @@
 """A hit must be the model that a compile would give."""
 
+import os
 import subprocess
 import sys
 
@@ -8,6 +9,7 @@ import pytest
 
 import anchorfuse as af
 from anchorfuse.driver import fingerprint
+from anchorfuse.formats.weights import read_safetensors, safetensors_pieces
 
 X = np.arange(6, dtype="float32").reshape(2, 3)
 W = np.array([1, 10, 100], "float32")
@@ -87,6 +89,84 @@ def test_a_file_of_rules_is_part_of_the_key(scale, compiles, tmp_path):
     assert len(compiles) == 2
 
 
+PLUGIN = """\
+from importlib import import_module
+from anchorfuse.extend import Plugin
+
+PLUGIN = Plugin("changer", rules=lambda: [import_module("{}").change])
+"""
+
+
+def in_new_process(model, folder, options="", before=""):
+    """The first number of the model's result for `x` = 3, with `folder` on the path."""
+    script = (
+        f"import sys, numpy, anchorfuse as af\nfrom pathlib import Path\n{before}\n"
+        f"model = af.compile(sys.argv[1], {options})\n"
+        "print(model(numpy.full((2, 3), 3, 'float32'), [1, 1, 1])[0][0, 0])"
+    )
+    environment = {**os.environ, "PYTHONPATH": str(folder), "PYTHONDONTWRITEBYTECODE": "1"}
+    command = [sys.executable, "-c", script, model]
+    return float(subprocess.check_output(command, cwd=model.parent, env=environment))
+
+
+def install(folder, name, entry_points=""):
+    (info := folder / f"{name}-1.dist-info").mkdir(parents=True, exist_ok=True)
+    (info / "METADATA").write_text(f"Name: {name}\nVersion: 1\n")
+    (info / "entry_points.txt").unlink(missing_ok=True)
+    (info / "entry_points.txt").write_text(entry_points)
+
+
+@pytest.mark.slow
+def test_an_installed_plugin_is_part_of_the_key(scale, compiles, tmp_path):
+    install(site := tmp_path / "site", "changer", "[anchorfuse.plugins]\nchanger = changer:PLUGIN")
+    (site / "changer").mkdir()
+    (site / "changer/__init__.py").write_text(PLUGIN.format("changer.rules"))
+    for op, expected in (("add", 6), ("sub", 0)):
+        (site / "changer/rules.py").write_text(RULE.format(op))
+        assert in_new_process(scale, site) == expected
+
+
+@pytest.mark.slow
+def test_an_installed_package_that_rules_import_is_part_of_the_key(scale, compiles, tmp_path):
+    site = tmp_path / "lib/site-packages"
+    (tmp_path / "rules.py").write_text("from helper import change")
+    for op, expected in (("add", 6), ("sub", 0)):
+        install(site, "helper")
+        (site / "helper.py").write_text(RULE.format(op))
+        assert in_new_process(scale, site, "rules='rules.py'") == expected
+
+
+@pytest.mark.slow
+def test_a_hit_needs_what_a_plugin_imported_late_unchanged(scale, compiles, tmp_path):
+    (tmp_path / "plugin.py").write_text(PLUGIN.format("helper"))
+    for op, expected in (("add", 6), ("sub", 0)):
+        (tmp_path / "helper.py").write_text(RULE.format(op))
+        assert in_new_process(scale, tmp_path, "plugins='plugin.py'") == expected
+    no_compile = "from anchorfuse.driver.compiler import Compiler; del Compiler.image"
+    assert in_new_process(scale, tmp_path, "plugins='plugin.py'", no_compile) == 0
+
+
+@pytest.mark.slow
+def test_a_module_that_was_edited_since_its_import_leaves_no_entry(scale, compiles, tmp_path):
+    (tmp_path / "rules.py").write_text("from helper import change")
+    (tmp_path / "helper.py").write_text(RULE.format("add"))
+    edit = f"af.compile; import helper; Path('helper.py').write_text({RULE.format('sub')!r})"
+    assert in_new_process(scale, tmp_path, "rules='rules.py'", edit) == 6
+    assert in_new_process(scale, tmp_path, "rules='rules.py'") == 0
+
+
+def test_a_modules_weights_are_keyed_by_contents_and_not_by_handles(compiles, tmp_path):
+    (path := tmp_path / "m.relay").write_text(
+        "def @main(%x: Tensor[(99), float32], %w: Tensor[(99), float32]) { %x * %w }"
+    )
+    x = np.arange(99, dtype="float32")
+    af.write(af.read(path, {"w": x}), stored := tmp_path / "m.mlir")
+    [handle] = read_safetensors(beside := tmp_path / "m.weights.safetensors")
+    for w in (x, -x):
+        beside.write_bytes(b"".join(safetensors_pieces({handle: w})))
+        np.testing.assert_array_equal(af.compile(af.read(stored))(x)[0], x * w)
+
+
 def save_with_external_data(path, weights):
     onnx = pytest.importorskip("onnx")
     header = '<ir_version: 8, opset_import: ["": 17]>'
@@ -102,6 +182,20 @@ def test_external_weights_are_part_of_the_key(compiles, tmp_path):
     np.testing.assert_array_equal(af.compile(tmp_path / "m.onnx")(X)[0], X * W)
     (tmp_path / "w.data").write_bytes((-W).tobytes())
     np.testing.assert_array_equal(af.compile(tmp_path / "m.onnx")(X)[0], X * -W)
+
+
+@pytest.mark.parametrize("location", ["w.data", "up/../w.data"])
+def test_external_weights_are_those_beside_the_model_in_hand(compiles, tmp_path, location):
+    onnx = pytest.importorskip("onnx")
+    for name, weights in (("old", W), ("new", -W)):
+        (tmp_path / name).mkdir()
+        save_with_external_data(path := tmp_path / name / "m.onnx", weights)
+        model = onnx.load(path, load_external_data=False)
+        model.graph.initializer[0].external_data[0].value = location
+        path.write_bytes(model.SerializeToString())
+        (link := tmp_path / "current").unlink(missing_ok=True)
+        link.symlink_to(name)
+        np.testing.assert_array_equal(af.compile(link / "m.onnx")(X)[0], X * weights)
 
 
 def test_a_warm_hit_imports_neither_xdsl_nor_onnx(compiles, tmp_path):

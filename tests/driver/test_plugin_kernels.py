@@ -390,6 +390,18 @@ def test_a_c_function_is_cached_until_its_file_changes(calls_c, monkeypatch):
 
 
 @needs_cc
+@pytest.mark.slow
+def test_a_c_function_is_that_beside_the_plugin_with_the_headers_of_today(calls_c, tmp_path):
+    for name, factor in (("a b", 1), ("a b", 2), ("c", 3)):
+        (folder := tmp_path / name).mkdir(exist_ok=True)
+        (folder / "p.py").write_text(C_PLUGIN)
+        (folder / "f.c").write_text('#include "f.h"' + C_SOURCE.replace("* by", "* by * FACTOR"))
+        (folder / "f.h").write_text(f"#define FACTOR {factor}\n")
+        model = af.compile("m.mlir", plugins=folder / "p.py")
+        np.testing.assert_allclose(model(SQUARE)[0], factor * HYPOTS, 1e-6)
+
+
+@needs_cc
 def test_a_pickle_and_a_library_carry_the_c_function(calls_c):
     pickled = pickle.dumps(calls_c())
     af.build("m.mlir", "m.so", plugins="p.py")

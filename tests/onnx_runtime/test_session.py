@@ -11,6 +11,7 @@ import pytest
 
 import anchorfuse as af
 import anchorfuse.compat.onnxruntime as ours
+from anchorfuse.driver import sources
 
 HEAD = '<ir_version: 8, opset_import: ["" : 17]>'
 AFFINE = onnx.parser.parse_model("""
@@ -116,6 +117,20 @@ def test_inputs_that_decide_shapes_may_change_after_the_file_has_gone(ort, tmp_p
     for shape, x in [((2, 3), X), ((6, 1), X), ((2, 3), -X)]:
         (y,) = session.run(None, {"x": x, "to": np.array(shape)})
         np.testing.assert_array_equal(y, x.reshape(shape), strict=True)
+
+
+def test_a_mapped_file_that_is_overwritten_gives_no_other_model(tmp_path, monkeypatch):
+    monkeypatch.setattr(sources, "_MOST_COPIED_BYTES", 0)
+    graph = """g (float[3, 2] x, int64[1] to) => (float[?, ?, ?] y) {
+        z = Abs(x)
+        y = Unsqueeze(z, to)
+    }"""
+    (path := tmp_path / "model.onnx").write_bytes(model(graph))
+    session = ours.InferenceSession(path)
+    assert session.run(None, {"x": X, "to": np.array([0])})[0].sum() == X.sum()
+    path.write_bytes(path.read_bytes().replace(b"Abs", b"Neg"))
+    with pytest.raises(af.Error, match="overwritten since"):
+        session.run(None, {"x": X, "to": np.array([1])})
 
 
 def test_data_is_never_bound_to_get_a_rank():
