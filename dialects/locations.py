@@ -98,6 +98,11 @@ def error_at(op: Operation, message: str, *notes: str, help: str | None = None) 
     return Error(message, where, notes=[*notes, *others], help=help)
 
 
+def shown_name(op: Operation) -> str:
+    """For messages. An op that stands for many of its framework's says which, as `stands_for`."""
+    return getattr(op, "stands_for", op.name)
+
+
 def op_at(op: Operation) -> str:
     spans = spans_of(op.location)
-    return f"{op.name} at {spans[0]}" if spans else op.name
+    return f"{shown_name(op)} at {spans[0]}" if spans else shown_name(op)

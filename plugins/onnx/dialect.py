@@ -44,6 +44,7 @@ CustomOp = declare(
     "onnx.Custom",
     {"domain": REQUIRED, "op_type": REQUIRED, "settings": ()},
     doc="An op without a schema. `settings` are its attributes, as pairs of name and value.",
+    stands_for=property(lambda op: op_name(*domain_and_type(op))),
 )
 
 

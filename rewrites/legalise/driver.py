@@ -26,7 +26,7 @@ from ...dialects.core.data_sizes import DATA_SIZE_OPS, names_data_sizes
 from ...dialects.core.ops import ConditionOp, ConstantOp, CoreOp, IotaOp, SliceOp
 from ...dialects.core.shape_values import sizes_of
 from ...dialects.declared import attrs_of
-from ...dialects.locations import error_at, op_at, spans_of
+from ...dialects.locations import error_at, op_at, shown_name, spans_of
 from ...dialects.open_shapes import symbols_of
 from ...dialects.program import functions, input_names, remove_dead_ops
 from ...dialects.shapes import Shape, is_one_or_equal, spec_of
@@ -102,7 +102,7 @@ class Legaliser(Builder):
             if not isinstance(error, Error):
                 raise
             if error.where is None and spans_of(op.location):
-                placed = error_at(op, f"{op.name}: {error.message}", *error.notes)
+                placed = error_at(op, f"{shown_name(op)}: {error.message}", *error.notes)
                 error.message, error.where, error.notes = placed.message, placed.where, placed.notes
             raise
         results = [result] if len(op.results) == 1 else list(result or ())

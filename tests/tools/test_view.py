@@ -55,7 +55,7 @@ def resnet(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def attention(tmp_path_factory):
-    """Attention over an open length, then products side by side. One node has no name."""
+    """Attention over an open length, then products side by side. Two nodes have no name."""
     import onnx
     from onnx import TensorProto, helper, numpy_helper
 
@@ -79,7 +79,8 @@ def attention(tmp_path_factory):
     q, k, v = heads("query", [0, 2, 1, 3]), heads("key", [0, 2, 3, 1]), heads("value", [0, 2, 1, 3])
     odds = node("Softmax", "odds", node("MatMul", "scores", q, k), axis=-1)
     mixed = node("Transpose", "join", node("MatMul", "mix", odds, v), perm=[0, 2, 1, 3])
-    y = node("Tanh", "", node("Reshape", "flat", mixed, weight(np.int64([1, -1, 64]))))
+    flat = node("Reshape", "flat", mixed, weight(np.int64([1, -1, 64])))
+    y = node("Tanh", "", node("Gelu", "", flat, domain="com.microsoft"))
     floored = [node("Max", f"floor{n}", y, weight(np.float32(n / 9))) for n in range(BRANCHES)]
     ends = [dense(SCOPE.format(n), x) for n, x in enumerate(floored)]
     x, *results = (
@@ -88,7 +89,8 @@ def attention(tmp_path_factory):
     )
     graph = helper.make_graph(nodes, "attention", [x], results, weights)
     folder = tmp_path_factory.mktemp("attention")
-    model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)])
+    opsets = [helper.make_opsetid("", 17), helper.make_opsetid("com.microsoft", 1)]
+    model = helper.make_model(graph, opset_imports=opsets)
     onnx.save(model, folder / "attention.onnx")
     return viewed(folder / "attention.onnx", folder)
 
@@ -150,6 +152,8 @@ def test_a_kernel_lights_only_its_own_work(browser, attention):
     lines = browser.texts("#diff .lit .right")
     assert sum("core.matmul" in line for line in lines) == 2
     assert sum("kernel.chain" in line for line in lines) == 1
+    browser.visit(attention, "view=passes&pass=0&kernel=0")
+    assert not any("func.func" in line for line in browser.texts("#diff .lit .right"))
 
 
 def test_it_says_why_kernels_were_not_fused(browser, resnet):
@@ -203,6 +207,13 @@ def test_changes_in_place_are_marked(browser, resnet):
     assert changed and all("kernel.fused" in line for line in changed)
     assert "#kernel.schedule<" in "".join(browser.texts("#diff .changed .right mark"))
     assert browser.texts("#diff .added, #diff .removed") == []
+
+
+def test_a_long_constant_shows_its_first_numbers(browser, resnet):
+    browser.visit(resnet, "view=passes&pass=4")
+    listed = re.findall(r"core\.constant \[(.*?)\]", " ".join(browser.texts("#diff .right")))
+    assert any(each.endswith(", …") for each in listed)
+    assert all(each.count(",") < 8 for each in listed)
 
 
 def test_next_and_previous_change_show_the_rule(browser, resnet):
@@ -338,6 +349,8 @@ def test_an_unnamed_onnx_node_shows_its_type(browser, attention):
     browser.visit(attention, "view=source")
     browser.click("#source .linked", "Tanh")
     assert re.fullmatch(r"Tanh v\d+", browser.text("#details .title"))
+    browser.click("#source .linked", "Gelu")
+    assert re.fullmatch(r"com\.microsoft\.Gelu v\d+", browser.text("#details .title"))
 
 
 @pytest.fixture(scope="module")

@@ -1,8 +1,8 @@
 """Print a module after each pass, so that an op that stays as it was prints as it did.
 
 An op has an *identity*, a number, for as long as it lives. Passes also rebuild ops, so a new op
-takes over the identity of one that has just gone, if they have the same name and origins. Values
-are named by identity, not by position.
+takes over the identity of one that has just gone, if they have the same name and origins, or are
+functions of one name. Values are named by identity, not by position.
 """
 
 from __future__ import annotations
@@ -96,6 +96,8 @@ class Lister:
     def _likeness(self, op: Operation) -> Hashable:
         if isinstance(op, FusedOp):
             return op.name, self._places.of(op), number_of(op)
+        if "sym_name" in op.properties:
+            return op.name, op.properties["sym_name"]
         parent = op.parent_op()
         return op.name, self._places.of(op) or (parent and self._identities[parent])
 

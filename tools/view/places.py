@@ -8,7 +8,7 @@ from typing import NamedTuple
 from xdsl.dialects.builtin import LocationAttr
 from xdsl.ir import Operation
 
-from ...dialects.locations import spans_of
+from ...dialects.locations import shown_name, spans_of
 from ...errors import Span
 
 Origins = tuple[int, ...]
@@ -70,7 +70,7 @@ class Places:
                 self._became.add((origins[0], op.name))
             for origin in origins:
                 if origin not in self.read:
-                    self.read[origin] = SourceOp(op.name.partition(".")[2], text.strip())
+                    self.read[origin] = SourceOp(shown_name(op).partition(".")[2], text.strip())
 
     def _origin(self, span: Span) -> int:
         if span not in self.origins:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import time
 from collections import Counter, defaultdict
 from collections.abc import Sequence
@@ -27,6 +28,7 @@ from .listing import Lister, Listing
 from .places import Origins, Places, is_shared
 
 _MOST_COLUMNS = 2000
+_LONG_CONSTANT = re.compile(r"(core\.constant \[(?:[^,\]]+, ){4})(?:[^,\]]+, ){4}[^\]]+")
 
 
 class _Stage(NamedTuple):
@@ -162,4 +164,6 @@ class Recorder:
 
 
 def _clipped(line: str) -> str:
+    """A bias in full would fill the screen, and hide the changes around it."""
+    line = _LONG_CONSTANT.sub(r"\1…", line)
     return line if len(line) <= _MOST_COLUMNS else f"{line[:_MOST_COLUMNS]} …"

@@ -29,7 +29,7 @@ func.func @fused_conv_ends_in_its_activation(%x: tensor<1x2x4xf32>, %w: tensor<3
 // -----
 
 func.func @unknown_activation(%x: tensor<1x2x4xf32>, %w: tensor<3x2x1xf32>) -> tensor<1x2x4xf32> {
-  // expected-error @+1 {{Sine}}
+  // expected-error-re @+1 {{onnx.com.microsoft.FusedConv: {{.*}}Sine}}
   %0 = onnx.Custom %x, %w {domain = "com.microsoft", op_type = "FusedConv", settings = [["activation", "Sine"]]} : tensor<1x2x4xf32>, tensor<3x2x1xf32> -> tensor<1x2x4xf32>
   func.return %0 : tensor<1x2x4xf32>
 }
