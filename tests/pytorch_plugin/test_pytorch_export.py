@@ -57,6 +57,16 @@ def agrees(model, net, batch):
     return found
 
 
+def test_the_tail_of_erfc_and_the_truth_of_imaginary_numbers():
+    class Edges(nn.Module):
+        def forward(self, x):
+            return torch.erfc(x).log(), torch.complex(x * 0, x).bool()
+
+    x = torch.tensor([-3.0, 0.0, 0.5, 5.5, 7.0, 9.0])
+    for found, expected in zip(af.compile(Edges(), (x,))(x), Edges()(x), strict=True):
+        torch.testing.assert_close(torch.from_numpy(found), expected)
+
+
 @pytest.mark.parametrize("form", ["program", "functional", "file", "stored"])
 def test_an_exported_program_keeps_its_open_sizes(exported, form, tmp_path):
     net, program, path = exported

@@ -8,7 +8,7 @@ from typing import Any
 
 from ....extend import Ints, Legaliser, Value, core, require
 from ....extend import compositions as c
-from .elementwise import hypot, promoted
+from .elementwise import promoted
 from .table import LEGALISATIONS, Complex, gives_complex, legalises
 
 Function = Callable[..., Any]
@@ -49,7 +49,7 @@ def _bilinear(b: Legaliser, times: Function, x: Any, y: Any) -> Complex:
 def _divided(b: Legaliser, divide: Function, x: Any, y: Any) -> Complex:
     if not isinstance(y, Complex):
         return _linear_in_first(b, divide, x, y)
-    size = (hypot if isinstance(y.real, Value) else math.hypot)(*y.parts)
+    size = (c.hypot if isinstance(y.real, Value) else math.hypot)(*y.parts)
     times = lambda x, y: promoted(b, core.mul, x, y)
     turned = _bilinear(b, times, x, Complex(y.real / size, -y.imag / size))
     return _linear_in_first(b, divide, turned, size)
@@ -64,7 +64,10 @@ def _real_angle(x: Value) -> Value:
 
 
 def _converted(b: Legaliser, convert: Function, x: Any) -> Any:
-    return _linear(b, convert, x) if gives_complex(b.op) else convert(x.real)
+    if gives_complex(b.op):
+        return _linear(b, convert, x)
+    y = convert(x.real)
+    return y | convert(x.imag) if y.dtype == bool else y
 
 
 def _padded(b: Legaliser, pad: Function, z: Complex) -> Complex:
@@ -90,7 +93,7 @@ LEGALISATIONS.on_complex = {
     "_to_copy": _converted,
     "constant_pad_nd": _padded,
     "sym_size.int": lambda b, size, z: size(z.real),
-    "abs": lambda b, _, z: hypot(*z.parts),
+    "abs": lambda b, _, z: c.hypot(*z.parts),
     "angle": lambda b, _, z: c.atan2(z.imag, z.real),
     "exp": lambda b, _, z: _polar(core.exp(z.real), z.imag),
 }

@@ -59,13 +59,6 @@ def _sign_bit(x: Value) -> Value:
     return core.bitcast(x, dtype=np.dtype(f"i{x.dtype.itemsize}")) < 0
 
 
-def hypot(x: Value, y: Value) -> Value:
-    """The smaller side is taken as a part of the larger, so that no square overflows."""
-    large, small = (pick(core.abs(x), core.abs(y)) for pick in (core.max, core.min))
-    part = core.select(core.eq(small, large), 1, small / large)
-    return core.select(c.isinf(x) | c.isinf(y), np.inf, large * core.sqrt(1 + part * part))
-
-
 _OF_FLOATS: dict[str, Function] = {
     **{name: getattr(core, name) for name in "sqrt exp log tanh erf sin cos atan".split()},
     **{
@@ -74,10 +67,10 @@ _OF_FLOATS: dict[str, Function] = {
         "sigmoid silu sinh tan".split()
     },
     "exp2": lambda x: core.pow(x.builder.constant(2, x.dtype), x),
-    "erfc": lambda x: c.cast(1 - core.erf(c.cast(x, np.float64)), x.dtype),
+    "erfc": lambda x: c.cast(c.erfc(c.cast(x, np.float64)), x.dtype),
     "hardsigmoid": c.hard_sigmoid,
     "hardswish": c.hard_swish,
-    "hypot": hypot,
+    "hypot": c.hypot,
     "copysign.Tensor": lambda x, y: core.select(_sign_bit(x) ^ _sign_bit(y), -x, x),
     "reciprocal": lambda x: 1 / x,
 }

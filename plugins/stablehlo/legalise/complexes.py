@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable
 from typing import Any
 
@@ -40,15 +39,8 @@ def _bilinear(b: Legaliser | None, times: Function, x: Any, y: Any, *rest: Value
     return Complex(real, times(p, s, *rest) + times(q, r, *rest))
 
 
-def _size(z: Complex) -> Value:
-    x, y = map(core.abs, z)
-    large, small = core.max(x, y), core.min(x, y)
-    ratio = core.select(core.eq(large, 0), 0, small / large)
-    return core.select(c.isinf(x) | c.isinf(y), math.inf, large * core.sqrt(1 + ratio * ratio))
-
-
 def _quotient(x: Complex, y: Complex) -> Complex:
-    size = _size(y)
+    size = c.hypot(*y)
     turned = _bilinear(None, core.mul, x, Complex(y.real / size, -y.imag / size))
     return Complex(*(core.select(core.eq(size, 0), p, q) / size for p, q in zip(x, turned)))
 
@@ -60,7 +52,7 @@ def _exp(z: Complex) -> Complex:
 
 
 def _sqrt(z: Complex) -> Complex:
-    large = core.sqrt(_size(z) * 0.5 + core.abs(z.real) * 0.5)
+    large = core.sqrt(c.hypot(*z) * 0.5 + core.abs(z.real) * 0.5)
     small = core.select(core.eq(large, 0), 0, core.abs(z.imag) / large * 0.5)
     real, imag = core.select(z.real < 0, small, large), core.select(z.real < 0, large, small)
     return Complex(real, core.select(as_bits(z.imag, "i") < 0, -imag, imag))
@@ -96,7 +88,7 @@ LEGALISATIONS.on_complex = {
     **dict.fromkeys(("multiply", "dot", "dot_general", "convolution", "dynamic_conv"), _bilinear),
     **dict.fromkeys(("real", "imag", "chlo.conj", "fft", "custom_call"), _as_it_is),
     **dict.fromkeys(("iota", "dynamic_iota"), lambda b, iota, *shape: _as_complex(iota(*shape))),
-    "abs": lambda b, _, z: _size(z),
+    "abs": lambda b, _, z: c.hypot(*z),
     "bitcast_convert": _reinterpreted,
     "chlo.square": lambda b, _, z: _bilinear(b, core.mul, z, z),
     "compare": _compared,
@@ -104,7 +96,7 @@ LEGALISATIONS.on_complex = {
     "divide": lambda b, _, x, y: _quotient(x, y),
     "exponential": lambda b, _, z: _exp(z),
     "get_dimension_size": lambda b, size, z: size(z.real),
-    "log": lambda b, _, z: Complex(core.log(_size(z)), c.atan2(z.imag, z.real)),
+    "log": lambda b, _, z: Complex(core.log(c.hypot(*z)), c.atan2(z.imag, z.real)),
     "sqrt": lambda b, _, z: _sqrt(z),
 }
 

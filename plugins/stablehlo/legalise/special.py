@@ -34,27 +34,6 @@ def _polynomial(coefficients: Sequence[float], x: Value) -> Value:
     return reduce(lambda y, a: y * x + a, reversed(rest), x.builder.constant(last, x.dtype))
 
 
-def _scaled_erfc(x: float) -> float:
-    if x < 3:
-        return math.erfc(x) * math.exp(x * x)
-    return 1 / math.sqrt(math.pi) / reduce(lambda y, k: x + k / 2 / y, range(100, 0, -1), x)
-
-
-@cache
-def _erfc_series(degree: int) -> list[float]:
-    """`erfc(x) / (t * exp(-x * x))` in powers of `2 * t - 1`, where `t` is `2 / (2 + x)`."""
-    ratio = np.vectorize(lambda u: _scaled_erfc(4 / (u + 1) - 2) * 2 / (u + 1))
-    return chebyshev.cheb2poly(chebyshev.chebinterpolate(ratio, degree)).tolist()
-
-
-@c.on_floats
-def _erfc(x: Value) -> Value:
-    t = 2 / (core.abs(x) + 2)
-    series = _erfc_series(26 if x.dtype == np.float64 else 11)
-    tail = t * _polynomial(series, t * 2 - 1) * core.exp(-(x * x))
-    return core.select(x < 0, 2 - tail, tail)
-
-
 @c.on_floats
 def _erf_inv(x: Value) -> Value:
     """Winitzki's approximation, and then Halley's method."""
@@ -64,7 +43,7 @@ def _erf_inv(x: Value) -> Value:
     y = core.sqrt(-log / 0.147 / (core.sqrt(middle * middle - log / 0.147) + middle))
     y = core.select(size < 0.01, size, y)
     for _ in range(3 if x.dtype == np.float64 else 2):
-        excess = core.select(size < 0.5, core.erf(y) - size, (1 - size) - _erfc(y))
+        excess = core.select(size < 0.5, core.erf(y) - size, (1 - size) - c.erfc(y))
         step = excess * core.exp(y * y) * (math.sqrt(math.pi) / 2)
         y = y - step / (1 + y * step)
     y = core.select(core.eq(size, 1), math.inf, y)
@@ -154,5 +133,6 @@ def _bessel_i1e(x: Value) -> Value:
     return core.select(size <= 8, _clenshaw(near, size / 4 - 1) * x, beyond)
 
 
-for _function in (_erfc, _erf_inv, _lgamma, _digamma, _zeta, _polygamma, _bessel_i1e):
+legalises("chlo.erfc")(c.erfc)
+for _function in (_erf_inv, _lgamma, _digamma, _zeta, _polygamma, _bessel_i1e):
     legalises(f"chlo.{_function.__name__[1:]}")(_function)

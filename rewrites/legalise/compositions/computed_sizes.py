@@ -66,10 +66,10 @@ def _planned(values: Integers, what: str) -> list[Integer]:
     given = values if isinstance(values, Sequence) else [values]
     if (b := next((x.builder for x in given if isinstance(x, Value)), None)) is None:
         return items
-    return [n if isinstance(n, Value) or not seems_empty(n) else _value(b, n) for n in items]
+    return [n if isinstance(n, Value) or not seems_empty(n) else as_tensor(b, n) for n in items]
 
 
-def _value(b: Builder, number: Integer) -> Value:
+def as_tensor(b: Builder, number: Integer) -> Value:
     return number if isinstance(number, Value) else b.constant(number, np.int64)
 
 
@@ -78,7 +78,7 @@ def reshape_to(x: Value, shape: Integers, *, zero_copies: bool = False) -> Value
     b, sizes = x.builder, integers(shape, "the shape")
     for axis, n in enumerate(sizes if zero_copies else ()):
         if isinstance(n, Value) and axis < x.rank:
-            sizes[axis] = core.select(core.eq(n, 0), _value(b, x.shape[axis]), n)
+            sizes[axis] = core.select(core.eq(n, 0), as_tensor(b, x.shape[axis]), n)
         # A size from data is 0 only where there is nothing to arrange.
         elif not isinstance(n, Value) and not depends_on_data(n) and n == 0:
             require(axis < x.rank, f"{x.spec} cannot be reshaped to {sizes}")
@@ -86,7 +86,7 @@ def reshape_to(x: Value, shape: Integers, *, zero_copies: bool = False) -> Value
     if not any(same(n, -1) for n in sizes if not isinstance(n, Value)):
         factors = [core.abs(n) if isinstance(n, Value) else n for n in sizes]
         if isinstance(others := math.prod(factors), Value):  # type: ignore
-            left = _value(b, x.size) / core.max(others, 1)
+            left = as_tensor(b, x.size) / core.max(others, 1)
             sizes = [
                 core.select(core.eq(n, -1), left, n) if isinstance(n, Value) else n for n in sizes
             ]
@@ -102,15 +102,15 @@ def slice_between(x: Value, axis: int, start: Integer, stop: Integer, step: Inte
         isinstance(n, Value) or depends_on_data(n) and not at_most(0, n) for n in bounds
     ) and not depends_on_data(step):
         return slice_axis(x, axis, start, stop, step)  # type: ignore
-    data, first, last = data_of(b), _value(b, start), _value(b, stop)
+    data, first, last = data_of(b), as_tensor(b, start), as_tensor(b, stop)
     begin, end = data.formula(first), data.formula(last)
     is_plain = not isinstance(step, Value) and same(step, 1)
     width = end - begin if is_plain and is_static([end - begin]) and end - begin >= 0 else None
     if width is not None and at_most(0, begin) and at_most(end, length):
         return window(x, axis, data.size(first, "the slice's start", hint=0), width)
-    stride = _value(b, step)
-    forwards, whole = stride > 0, _value(b, length)
-    lowest = core.select(forwards, _value(b, 0), -1)
+    stride = as_tensor(b, step)
+    forwards, whole = stride > 0, as_tensor(b, length)
+    lowest = core.select(forwards, as_tensor(b, 0), -1)
 
     def placed(bound: Value) -> Value:
         return core.min(
@@ -141,7 +141,7 @@ def pad_by(
     sides = [integers(side, "the pads") for side in (low, high)]
     for axis, widths in enumerate(zip(*sides, strict=True)):
         if any(isinstance(n, Value) or not at_most(0, n) and depends_on_data(n) for n in widths):
-            before, after = (_value(x.builder, n) for n in widths)
+            before, after = (as_tensor(x.builder, n) for n in widths)
             end = core.max(core.min(after, 0) + x.shape[axis], 0)
             total = before + after + x.shape[axis]
             x = slice_between(x, axis, core.max(-before, 0), end)

@@ -204,6 +204,38 @@ def _sign_bit(x: Value) -> Value:
     return core.bitcast(x, dtype=np.dtype(f"i{x.dtype.itemsize}")) < 0
 
 
+def hypot(x: Value, y: Value) -> Value:
+    """`sqrt(x * x + y * y)`, in which no square overflows."""
+    large, small = (pick(core.abs(x), core.abs(y)) for pick in (core.max, core.min))
+    part = core.select(core.eq(small, large), 1, small / large)
+    return core.select(isinf(x) | isinf(y), math.inf, large * core.sqrt(1 + part * part))
+
+
+def _scaled_erfc(x: float) -> float:
+    if x < 3:
+        return math.erfc(x) * math.exp(x * x)
+    fraction = functools.reduce(lambda y, k: x + k / 2 / y, range(100, 0, -1), x)
+    return 1 / math.sqrt(math.pi) / fraction
+
+
+@functools.cache
+def _erfc_series(degree: int) -> list[float]:
+    """`erfc(x) / (t * exp(-x * x))` in powers of `2 * t - 1`, where `t` is `2 / (2 + x)`."""
+    chebyshev = np.polynomial.chebyshev
+    ratio = np.vectorize(lambda u: _scaled_erfc(4 / (u + 1) - 2) * 2 / (u + 1))
+    return chebyshev.cheb2poly(chebyshev.chebinterpolate(ratio, degree)).tolist()
+
+
+@on_floats
+def erfc(x: Value) -> Value:
+    """`1 - erf(x)`, accurate far into its tail."""
+    t = 2 / (core.abs(x) + 2)
+    u, (*rest, last) = t * 2 - 1, _erfc_series(26 if x.dtype == np.float64 else 11)
+    series = functools.reduce(lambda y, a: y * u + a, rest[::-1], x.builder.constant(last, x.dtype))
+    tail = t * series * core.exp(-(x * x))
+    return core.select(x < 0, 2 - tail, tail)
+
+
 @on_floats
 def cosh(x: Value) -> Value:
     """The hyperbolic cosine."""

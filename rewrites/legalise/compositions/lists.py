@@ -14,7 +14,7 @@ from ....dialects.core.builder import Builder, Value
 from ....dialects.core.op import require
 from ....dialects.shapes import DType
 from ....dialects.symbols import depends_on_data, largest, same
-from .computed_sizes import Integer, data_of, integers, size_from
+from .computed_sizes import Integer, as_tensor, data_of, integers, size_from
 from .indexing import pad, take
 from .shaping import arange, concat, moveaxis, normalise_axis, reshape, stack, unsqueeze, window
 
@@ -112,10 +112,6 @@ def _is_number(place: Integer) -> bool:
     return not isinstance(place, Value) and not depends_on_data(place)
 
 
-def _tensor(b: Builder, place: Integer) -> Value:
-    return place if isinstance(place, Value) else b.constant(place, np.int64)
-
-
 def list_item(b: Builder, items: TensorList, position: Integer) -> Value:
     """A negative position counts from the end."""
     place = _place(position)
@@ -124,9 +120,9 @@ def list_item(b: Builder, items: TensorList, position: Integer) -> Value:
         require(inside, f"position {place} is out of range for a list of {len(items)}")  # type: ignore
         return items[place]  # type: ignore
     if isinstance(items, list) and len({item.spec for item in items}) == 1:
-        return take(stack(items), _tensor(b, place), 0)
+        return take(stack(items), as_tensor(b, place), 0)
     packed = _packed(b, items)
-    shape = packed.shape_from(row := take(packed.table, _tensor(b, place), 0))
+    shape = packed.shape_from(row := take(packed.table, as_tensor(b, place), 0))
     start = data_of(b).size(_entry(row, 0), "the place of an item", hint=0)
     return reshape(window(packed.elements, 0, start, math.prod(shape)), shape)
 
@@ -144,7 +140,7 @@ def list_written(b: Builder, items: TensorList, position: Integer, item: Value) 
     if isinstance(items, list) and _is_number(place):
         require(0 <= place <= len(items), f"position {place} is past a list of {len(items)}")  # type: ignore
         return [*items[:place], item, *items[place + 1 :]]  # type: ignore
-    return _packed(b, items, item).with_item(item, _tensor(b, place))
+    return _packed(b, items, item).with_item(item, as_tensor(b, place))
 
 
 def list_rearranged(
@@ -158,10 +154,12 @@ def list_rearranged(
         at: int = place + count * (place < 0)  # type: ignore
         return [*items[:at], *([item] if item is not None else []), *items[at + (not grows) :]]
     packed = _packed(b, items) if item is None else _packed(b, items, item).with_item(item)
-    where = _tensor(b, place)
+    where = as_tensor(b, place)
     where = core.check_index(core.select(where < 0, where + count, where), size=count + grows)
     ranks = arange(b, count + 1 if grows else largest(count - 1, 0))
-    later = core.select(core.eq(ranks, where), _tensor(b, count), ranks - 1) if grows else ranks + 1
+    later = (
+        core.select(core.eq(ranks, where), as_tensor(b, count), ranks - 1) if grows else ranks + 1
+    )
     table = core.gather(packed.table, core.select(ranks < where, ranks, later), axis=0)
     return PackedList(packed.form._replace(in_order=False), packed.elements, table)
 
