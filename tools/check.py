@@ -13,7 +13,6 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-import numpy as np
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Operation
 
@@ -43,6 +42,7 @@ from ..runtime.reference import Values, evaluate_function, evaluate_op
 from .excerpts import excerpt, is_constant
 from .opening import (
     Request,
+    allowed_difference,
     compiled,
     difference,
     generality,
@@ -55,7 +55,6 @@ from .terminal import REFUSED, show
 
 BACK_END = "back end"
 _DEPTHS = (1, 2, 3, 4, 6, 10)
-_HALF_PRECISION_ALLOWANCE = 100
 
 
 class Case(NamedTuple):
@@ -71,12 +70,8 @@ class Judge:
     tolerance: float
 
     def agree(self, actual: Sequence[Array], expected: Sequence[Array]) -> bool:
-        def allowed(array: Array) -> float:
-            allowance = _HALF_PRECISION_ALLOWANCE if array.dtype == np.float16 else 1
-            return self.tolerance * allowance * (array.dtype.kind == "f")
-
         pairs = zip(actual, expected, strict=True)
-        return all(difference(got, wanted) <= allowed(wanted) for got, wanted in pairs)
+        return all(difference(x, y) <= allowed_difference(self.tolerance, y) for x, y in pairs)
 
     def after(self, module: ModuleOp, names: Sequence[str]) -> tuple[ModuleOp, list[str]]:
         """A copy after these passes, and the rules that fired."""

@@ -34,7 +34,7 @@ def _lines(kernel: KernelOp, number: int, numbers: Mapping[int | None, int]) -> 
     facts = {
         "ops": [member.name for member in kernel.members],
         "from": list(dict.fromkeys(map(str, spans))),
-        "steps": [*steps, kernel.rule] if isinstance(kernel, ChainOp) else steps,
+        "steps": [*steps, kernel.rule] if isinstance(kernel, ChainOp) and kernel.rule else steps,
         "schedule": [str(kernel.get_schedule())],
     }
     yield from (f"  {label}: {', '.join(items)}" for label, items in facts.items() if items)

@@ -34,6 +34,7 @@ from .arguments import settings_of
 from .terminal import Progress, say
 
 SEED = 0
+_HALF_PRECISION_ALLOWANCE = 100
 T = TypeVar("T")
 
 
@@ -180,6 +181,12 @@ def generality(model: Model, arrays: Mapping[str, Array]) -> list[str]:
         *(f"guard       {guard}" for guard in model.guards),
         f"run at      {', '.join(f'{name} {list(x.shape)}' for name, x in arrays.items())}",
     ]
+
+
+def allowed_difference(tolerance: float, expected: Array) -> float:
+    """What `--tolerance` means for this dtype. Integers must be equal."""
+    allowance = _HALF_PRECISION_ALLOWANCE if expected.dtype == np.float16 else 1
+    return tolerance * allowance * (expected.dtype.kind == "f")
 
 
 def difference(actual: Array, expected: Array) -> float:

@@ -32,11 +32,10 @@ from ...formats.weights import npz_bytes
 from ...runtime.codegen import make_image
 from ...runtime.executable import Executable
 from ...runtime.reference import evaluate_function
-from ..opening import difference
+from ..opening import allowed_difference, difference
 from .cases import Case
 
 INPUTS_SUFFIX = ".inputs.npz"
-_HALF_PRECISION_ALLOWANCE = 100
 _SIZES = re.compile(r"\[[\d, ?]*\]|\d+x|\d+|%\w+")
 
 
@@ -148,9 +147,7 @@ class Passes:
 
     def _error(self, actual: Sequence[Array], expected: Sequence[Array]) -> float:
         def error(got: Array, wanted: Array) -> float:
-            allowance = _HALF_PRECISION_ALLOWANCE if wanted.dtype == np.float16 else 1
-            allowed = self.tolerance * allowance * (wanted.dtype.kind == "f")
-            found = difference(got, wanted)
+            found, allowed = difference(got, wanted), allowed_difference(self.tolerance, wanted)
             return found and (found / allowed if allowed else np.inf)
 
         return (
