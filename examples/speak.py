@@ -1,6 +1,6 @@
 """Write speech to a WAV file, with a Piper voice.
 
-    pip install huggingface_hub      # and install the program espeak-ng, which finds the phonemes
+    pip install ".[onnx]" huggingface_hub    # and the program espeak-ng, which finds the phonemes
     python examples/speak.py "Hello there. How long this takes depends on the data." speech.wav
 
 The voice (63 MB; trained on LJ Speech, which is in the public domain) comes from the Hugging Face
