@@ -8,7 +8,7 @@ from typing import Any
 from xdsl.dialects.builtin import ModuleOp
 
 from ...dialects import open_shapes
-from ...dialects.symbols import Size, Symbol, at_most, hint, symbols_in
+from ...dialects.symbols import Size, Symbol, at_most, hint, same, symbols_in
 from ...dialects.symbols.guards import (
     Guard,
     Revision,
@@ -54,7 +54,11 @@ class Guards:
 
     def correct_guesses(self) -> None:
         """The op has failed, perhaps as two sizes differ. It compares with 1 to broadcast."""
-        for size in sorted(self.unequal, key=lambda n: len(symbols_in(n)))[::-1]:
+
+        def likelihood(size: Size) -> tuple[int, bool]:
+            return len(symbols_in(size)), not any(same(n, 1) for n in isolated(size).values())
+
+        for size in sorted(self.unequal, key=likelihood)[::-1]:
             self.correct_guess(size)
 
     def pin(self, value: object, why: str) -> None:

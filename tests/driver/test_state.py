@@ -170,6 +170,15 @@ def test_an_output_that_outgrows_its_input_is_refused_at_the_first_call(engine):
     assert state["past"].tolist() == [0] * 4
 
 
+@pytest.mark.parametrize("operands", ["x, past", "past, x"])
+def test_an_open_axis_that_meets_a_fixed_size_starts_with_that_size(operands):
+    text = f"(float[2] x, float[?] past) => (present) {{ present = Add({operands}) }}"
+    state = af.compile(onnx(text), engine="reference", state=KEPT).start()
+    for _ in range(2):
+        state(F32([1, 2]))
+    assert state["past"].tolist() == [2, 4]
+
+
 STACKED = """(float[b, 3, new] k, float[b, new, 3] v, float[2, b, old, 3] past) => (y, present) {{
     first = Gather(past, {first}) second = Gather(past, {second})
     turned = Transpose<perm = [0, 2, 1]>(first) keys = Concat<axis = 2>(turned, k)
