@@ -10,11 +10,11 @@ from typing import NamedTuple
 
 from xdsl.ir import Block, Operation, SSAValue
 
-from ..dialects import core
 from ..dialects.core import ops
 from ..dialects.core.builder import Builder, Value
 from ..dialects.shapes import Shape
 from ..dialects.symbols import ample, at_most, depends_on_data, same
+from .legalise.compositions.shaping import window
 
 _PRODUCTS = ops.MatmulOp, ops.NarrowMatmulOp
 
@@ -26,10 +26,6 @@ class _Rows(NamedTuple):
 
     def of(self, shape: Shape) -> Shape:
         return (*shape[: self.axis], self.size, *shape[self.axis + 1 :])
-
-    def taken_from(self, x: Value) -> Value:
-        starts = tuple(self.start if axis == self.axis else 0 for axis in range(x.rank))
-        return core.slice(x, starts=starts, shape=self.of(x.shape), steps=(1,) * x.rank)
 
 
 def compute_only_sliced_rows(block: Block) -> None:
@@ -55,9 +51,7 @@ def compute_only_sliced_rows(block: Block) -> None:
         b.location, operands = op.location, [b.value(x) for x in op.operands]
         for at, x in enumerate(op.operands):
             if rows := asked.get((op, at)):
-                operands[at] = (
-                    b.value(parts[x].ssa) if x in parts else rows.taken_from(operands[at])
-                )
+                operands[at] = b.value(parts[x].ssa) if x in parts else window(operands[at], *rows)
         attrs = {k: enough[op].of(v) if k == "shape" else v for k, v in op.attrs.items()}
         parts[op.result] = b.emit(type(op), operands, attrs)
 

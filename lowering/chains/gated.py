@@ -29,11 +29,8 @@ def gated(chain: Links, plan: Plan) -> None:
     ):
         plan.decline("it takes one matmul and elementwise ops after it, with no reduction")
     chain.require_whole_links(0)
-    [link], shape, length = (
-        chain.between,
-        gate.kernel.layout.space.shape,
-        first.anchor.spec.shape[-1],
-    )
+    [link] = chain.between
+    shape, length = gate.kernel.layout.space.shape, first.anchor.spec.shape[-1]
     parts, rest = divmod(length, shape[-1]) if shape and is_static((length, shape[-1])) else (0, 0)
     if rest or parts < 2 or link.size != parts * gate.kernel.layout.space.size:
         plan.decline("the map does not combine equal runs of the product's columns")

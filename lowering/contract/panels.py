@@ -72,10 +72,8 @@ class Panels:
         return batch // self.repeat * self.batch_size + panel * self.panel_size
 
     def sides(self, plan: Plan, depth: Depth, left: Buffer, right: Buffer) -> Sides:
-        unroll, stride = (
-            depth.choose_unroll(plan, self.products),
-            math.prod(self.taps) * self.tap_size,
-        )
+        unroll = depth.choose_unroll(plan, self.products)
+        stride = math.prod(self.taps) * self.tap_size
         return Sides(self.products, depth, left, right, self.width, unroll, stride)
 
     def of_weight(self, site: Site, pack: Callable[..., Array], count: int) -> Buffer:

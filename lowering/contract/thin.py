@@ -83,10 +83,8 @@ class Thin:
         site, lanes = self.site, e.target.lanes(F32)
         depth, columns = site.operand(1).shape[-2:]
         places = [unravel(row, site.anchor.spec.shape[:-1]) for row in rows]
-        left, starts = (
-            e.scratch(F32, len(rows) * depth),
-            [Expr.of(r * depth) for r in range(len(rows))],
-        )
+        left = e.scratch(F32, len(rows) * depth)
+        starts = [Expr.of(r * depth) for r in range(len(rows))]
 
         def copy(i: Expr, n: int) -> None:
             for start, place in zip(starts, places, strict=True):
@@ -95,10 +93,8 @@ class Thin:
         for_vectors(e, depth, lanes, copy)
         address = site.address(1, [*places[0][: site.operand(1).rank - 2], 0, 0], widened=True)
         assert address is not None
-        sides, corner = (
-            _Sides(e, left, starts, depth, address[0], self.strides),
-            e.settled(address[1]),
-        )
+        right, corner = address[0], e.settled(address[1])
+        sides = _Sides(e, left, starts, depth, right, self.strides)
         first, count = part or (Expr(), columns)
         by_dots = self.strides[1] != 1 or (self.strides[0] == 1 and ample(depth) > ample(columns))
         span = Expr(), Expr.of(depth)
@@ -160,20 +156,15 @@ class _Sides:
             start, width = strip.at(e, i)
             for offset in range(0, width, lanes):
                 n, here = min(lanes, width - offset), start + offset
-                xs, sums, totals = (
-                    [e.load(self.left, row + here, n) for row in self.rows],
-                    iter(totals),
-                    [],
-                )
+                xs = [e.load(self.left, row + here, n) for row in self.rows]
+                sums, totals = iter(totals), []
                 for place in (at + j * stride + here for j in range(count)):
                     line = (
                         cast(e.load(self.right, place, n), F32)
                         if offset
                         else self._fetch(place, n, stride)
                     )
-                    totals += [
-                        _widened(x, lanes).fma(_widened(line, lanes), next(sums)) for x in xs
-                    ]
+                    totals += [_padded(x, lanes).fma(_padded(line, lanes), next(sums)) for x in xs]
             return totals
 
         totals = [e.constant(0, F32, lanes)] * (count * len(self.rows))
@@ -182,7 +173,7 @@ class _Sides:
         return [_across_each(totals[r :: len(self.rows)]) for r in range(len(self.rows))]
 
 
-def _widened(x: Vec, lanes: int) -> Vec:
+def _padded(x: Vec, lanes: int) -> Vec:
     return x.shuffle([min(i, x.lanes) for i in range(lanes)], x.like(0))
 
 

@@ -243,11 +243,8 @@ class Stream:
     locality: int
 
     def prefetch(self, e: Emitter, iteration: Expr) -> None:
-        for offset in range(
-            0,
-            min(hint(self.step), _MOST_AHEAD) if isinstance(self.step, Sym) else self.step,
-            CACHE_LINE // self.buffer.dtype.itemsize,
-        ):
+        length = min(hint(self.step), _MOST_AHEAD) if isinstance(self.step, Sym) else self.step
+        for offset in range(0, length, CACHE_LINE // self.buffer.dtype.itemsize):
             e.prefetch(self.buffer, iteration * self.step + self.start + offset, self.locality)
 
 
