@@ -25,7 +25,7 @@ from .compiler import Compiler
 from .dimensions import Open
 from .general import Guards, as_declared, first_accepted, with_symbols
 from .hints import Axes, opened, usual_shapes
-from .pairings import Guess, guesses, require_fit
+from .pairings import Guess, guesses, pinned_axes, require_fit
 from .pipeline import LADDER, InternalError
 from .ports import Port, Shapes, declared
 
@@ -103,6 +103,14 @@ class Coverage:
         choices = (guess for known in usual for guess in guesses(state, ports, outputs, known))
         hints, first = first_accepted(choices, attempt)
         require_fit(state, ports, [Port.of(*tensor) for tensor in first.description.outputs])
+        made = first.description
+        for name, _, grows in pinned_axes(ports, made.inputs, made.pairings):
+            if grows:
+                raise Error(
+                    f"the state {name} grows, but the model needs code for each of its sizes",
+                    notes=[f"it needs {says}, for {cause}" for says, cause in made.guards],
+                    help="a library cannot compile again: use anchorfuse.compile",
+                )
         self._variants = [first]
         by_name = {port.name: port for port in ports}
         self._ports = ports = [by_name[tensor.name] for tensor in first.description.inputs]

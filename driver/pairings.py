@@ -106,6 +106,19 @@ def guesses(
         yield Guess({name: tuple(shape) for name, shape in base.items()}, frozenset())
 
 
+def pinned_axes(
+    ports: Sequence[Port], inputs: Sequence[ModelTensor], pairings: Sequence[Pairing]
+) -> Iterator[tuple[str, int, bool]]:
+    """The state's open axes that this code takes at one size, not 0: whose, that, if it grows."""
+    shapes = {port.name: port.shape for port in ports}
+    for pairing in pairings:
+        tensor = inputs[pairing.input]
+        own = shapes[tensor.name] or (None,) * len(tensor.dims)
+        for wanted, size, start in zip(own, tensor.dims, pairing.starts, strict=True):
+            if wanted is None and size > 0:
+                yield tensor.name, size, start == EMPTY
+
+
 def with_zeros(
     given: Mapping[str, Array],
     ports: Sequence[Port],

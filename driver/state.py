@@ -12,7 +12,7 @@ import numpy as np
 from ..errors import Error
 from ..runtime.inputs import InputMismatch
 from .engines import Engine
-from .pairings import require_fit
+from .pairings import pinned_axes, require_fit
 from .ports import Array, Port, check_inputs, listed
 from .whole_calls import WholeCalls
 
@@ -69,7 +69,7 @@ class State:
         model, kept, held = self._model, self._views(), None
         try:
             for engine in model._candidates(values, kept):  # pyright: ignore[reportPrivateUsage]
-                if (held := _holding(engine, kept, values)) is not None:
+                if (held := _holding(engine, model.inputs, kept, values)) is not None:
                     results = _step(held, values)
                     self._keep(held, {})
                     return results
@@ -173,11 +173,16 @@ def _step(held: _Held, values: Mapping[str, Array]) -> tuple[Array, ...]:
 
 
 def _holding(
-    engine: Engine, kept: Mapping[str, Array], values: Mapping[str, Array]
+    engine: Engine, ports: Sequence[Port], kept: Mapping[str, Array], values: Mapping[str, Array]
 ) -> _Held | None:
     calls = engine.run
     if not isinstance(calls, WholeCalls) or len(calls.stepper.inputs) != len(values):
         return None
+    # The runtime would start a tensor at the size that its code happens to have been made for.
+    whole, sizes = calls.description, {n for array in values.values() for n in array.shape}
+    for name, size, grows in pinned_axes(ports, whole.inputs, whole.pairings):
+        if name not in kept and (grows or size not in sizes):
+            return None
     held = _Held(calls.stepper, calls.stepper.new_state())
     if not held.native.fill(kept):
         return None

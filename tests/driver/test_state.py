@@ -119,6 +119,32 @@ def test_code_for_one_size_of_the_state_does_not_run_on_the_next(given):
         assert feed(state, [[at]]) == [TABLE[: at + 1].sum(0).tolist()]
 
 
+SPECTRUM = """(float[1, 1, 1] x, float[1, ?, 1] past) => (y, present) {
+    both = Concat<axis = 1>(past, x) y = DFT<axis = 1>(both)
+    present = Slice(both, first, end, one) }"""
+
+
+def spectrum(window):
+    """Of the last samples. It needs code for each size of the state."""
+    return onnx(SPECTRUM, first=[-window], end=[1 << 40], one=[1])
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("window", "earlier"), [(999, None), (999, 2), (2, 2)])
+def test_it_starts_empty_whatever_size_its_code_is_for(window, earlier, compiles):
+    x = np.ones((1, 1, 1), F32)
+    if earlier:
+        af.compile(spectrum(window), state=KEPT)(x, np.ones((1, earlier, 1), F32))
+    state = af.compile(spectrum(window), state=KEPT).start()
+    assert state(x)[0].tolist() == [[[1, 0]]] and state["past"].tolist() == [[[1]]]
+
+
+@pytest.mark.slow
+def test_no_library_is_built_for_one_size_of_a_state_that_grows(tmp_path):
+    with pytest.raises(af.Error, match="the state past grows, but"):
+        af.build(spectrum(999), tmp_path / "m.o", state=KEPT)
+
+
 @pytest.mark.slow
 def test_a_ctrl_c_in_a_short_call_leaves_it_as_it_was():
     text = """(float[n, 512] x, float[t, 512] past) => (y, present) {
