@@ -131,18 +131,27 @@ def _stamp(path: Path) -> tuple[int, int] | None:
 
 
 class ModuleSource:
-    """A private copy of a module. It shares the weights, which nothing can write."""
+    """A private copy of a module. It shares the weights, which may be views of a file."""
 
     def __init__(self, module: ModuleOp) -> None:
         self._module = module
+        self._keyed_weights: list[str] | None = None
+
+    def _weight_digests(self) -> list[str]:
+        from ..formats.stored import weights_of
+
+        return [weight.digest() for weight in weights_of(self._module) if weight.is_resolved]
 
     def load(self, ctx: CompileContext) -> ModuleOp:
+        if self._keyed_weights is not None and self._keyed_weights != self._weight_digests():
+            message = "a weight has been overwritten since the model was opened"
+            raise Error(message, help="compile it again")
         return self._module.clone()
 
     def digest(self) -> str:
-        from ..formats.stored import print_ir, weights_of
+        from ..formats.stored import print_ir
 
-        weights = [w.digest() for w in weights_of(self._module) if w.is_resolved]
+        self._keyed_weights = weights = self._weight_digests()
         text = print_ir(self._module, locations=True)
         return _digest(f"{weights} {text}".encode(errors="surrogatepass"))
 

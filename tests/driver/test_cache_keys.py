@@ -167,6 +167,16 @@ def test_a_modules_weights_are_keyed_by_contents_and_not_by_handles(compiles, tm
         np.testing.assert_array_equal(af.compile(af.read(stored))(x)[0], x * w)
 
 
+@pytest.mark.slow
+def test_weights_that_are_overwritten_under_a_module_get_no_entry(open_scale, compiles, tmp_path):
+    (path := tmp_path / "w.safetensors").write_bytes(b"".join(safetensors_pieces({"w": W})))
+    model = af.compile(af.read(open_scale, path))
+    np.testing.assert_array_equal(model(X)[0], X * W)
+    path.write_bytes(b"".join(safetensors_pieces({"w": -W})))
+    with pytest.raises(af.Error, match="overwritten since"):
+        model.specialise({"x": (2, 3)})
+
+
 def save_with_external_data(path, weights):
     onnx = pytest.importorskip("onnx")
     header = '<ir_version: 8, opset_import: ["": 17]>'
