@@ -12,7 +12,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from anchorfuse.driver.pipeline import collector_paused
+from anchorfuse.driver.collector import collector_paused
 from anchorfuse.extend import CompileContext, Spec, Value, build_program, core
 from anchorfuse.rewrites.fusion import FusePass
 

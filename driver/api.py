@@ -17,6 +17,7 @@ from ..files import Bytes, size_and_head, write_beside
 from ..formats.weights import weights_file
 from ..plugin import Plugin
 from ..runtime.inputs import as_array
+from .collector import collector_paused
 from .compiler import Compiler
 from .dimensions import Open
 from .engines import NativeEngine
@@ -143,7 +144,6 @@ def read(path: PathLike, params: Params = None, *, plugins: Plugins = ()) -> Mod
     `params` is a file of weights, or arrays by name. The inputs that it names become constants.
     """
     from .modules import read_module
-    from .pipeline import collector_paused
 
     with collector_paused():
         ctx = Settings(plugins=_several(plugins)).context()
@@ -266,7 +266,6 @@ def build(
 def build_with(compiler: Compiler, path: Path, shapes: Shapes) -> Coverage:
     from ..runtime.builder import build_library
     from .coverage import Coverage
-    from .pipeline import collector_paused
 
     if path.suffix not in (".so", ".o"):
         raise Error("a library's name must end in .so or .o", str(path))

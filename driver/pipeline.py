@@ -25,7 +25,6 @@ from ..dialects.symbols.questions import Undecided, proving
 from ..errors import Error
 from ..files import write_beside
 from ..formats.stored import stored_files
-from .collector import collector_paused as collector_paused
 from .passes import pass_table
 from .ports import Shapes
 from .sizes import check_fused, check_legalised

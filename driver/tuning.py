@@ -24,8 +24,9 @@ from ..lowering.plan import Plan
 from ..lowering.planner import Job, Planner
 from ..runtime.executable import Executable
 from ..runtime.kernel_code import KernelCode
+from .collector import collector_paused
 from .compiler import Compiler, image_from
-from .pipeline import LADDER, collector_paused, ladder_passes, remaining_ladder, run_passes
+from .pipeline import LADDER, ladder_passes, remaining_ladder, run_passes
 from .ports import Array, Shapes
 from .whole_calls import called_whole
 

@@ -7,10 +7,11 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
+from ...driver.collector import collector_paused
 from ...driver.engines import NativeEngine
 from ...driver.general import Guards, as_declared
 from ...driver.model import Model
-from ...driver.pipeline import LADDER, collector_paused
+from ...driver.pipeline import LADDER
 from ...driver.ports import Array, Shapes
 from ...driver.whole_calls import called_whole
 from ...errors import Error
