@@ -107,8 +107,9 @@ def checked_inputs(
     inputs, optional = narrow_inputs(inputs, optional, dict(args.shape))
     if args.input is not None:
         given = read_npz(args.input)
-        needed = [port for port in inputs if port.name in given or port.name not in may_lack]
-        return check_inputs(needed, optional, (), given)
+        lacking = [port for port in inputs if port.name in may_lack and port.name not in given]
+        needed = [port for port in inputs if port not in lacking]
+        return check_inputs(needed, [*optional, *lacking], (), given)
     arrays = random_inputs(inputs)
     if advice := next(filter(None, map(advice_of, inputs)), None):
         say(f"note: {advice}")

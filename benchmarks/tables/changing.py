@@ -45,6 +45,9 @@ def render(rows: t.Races, options: t.Options) -> str:
         for key, title in PASSES.items():
             times = (t.cell(t.figures(races, engine, key), 0, 1e3) for engine in ENGINES)
             lines.append(["", f"{title}, ms", *times, t.cell(t.ratio(r, key) for r in races)])
+    for key, title in PASSES.items() if len(rows) > 1 else ():
+        gap = [""] * len(ENGINES)
+        lines.append(["**Geometric mean**", title, *gap, t.mean_cell(rows.values(), key)])
     return t.with_notes(page.table(["Stream", "", *ENGINES, "Ratio"], lines, 2), rows, options)
 
 

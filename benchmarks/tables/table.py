@@ -53,6 +53,12 @@ def cell(values: Iterable[float | None], digits: int = 2, scale: float = 1) -> s
     return "fails" if set(texts) == {"fails"} else " / ".join(texts)
 
 
+def mean_cell(rows: Iterable[list[Race]], key: str = "best") -> str:
+    """The geometric mean of the rows' ratios, in bold."""
+    columns = zip(*([ratio(race, key) for race in races] for races in rows))
+    return f"**{cell(statistics.geometric_mean(c) if all(c) else None for c in columns)}**"
+
+
 def figures(races: list[Race], engine: str, key: str) -> list[float | None]:
     return [race[engine].get(key) for race in races]
 
@@ -68,9 +74,9 @@ def thread_counts(options: Options) -> list[str]:
 def with_notes(table: str, rows: Races, options: Options) -> str:
     """Adds the meaning of a cell, our largest error, and each failure's cause."""
     results = [(row, *each) for row, races in rows.items() for r in races for each in r.items()]
-    errors = [r["error"] for _, engine, r in results if engine == OURS and "error" in r]
+    errors = [(r["error"], row) for row, engine, r in results if engine == OURS and "error" in r]
     legend = f"Cells are for {' / '.join(thread_counts(options))}."
-    legend += f" Anchorfuse's largest error is {max(errors):.0e}." if errors else ""
+    legend += " Anchorfuse's largest error is {:.0e}, on {}.".format(*max(errors)) if errors else ""
     causes = {(row, engine): r["failure"] for row, engine, r in results if "failure" in r}
     failures = [
         f"- {engine} fails on {row}: `{cause.replace('`', chr(39))}`"
@@ -92,8 +98,7 @@ def latencies(
         lines.append([row, *times, cell(map(ratio, races)), *[", ".join(starts)] * first])
         for group, (*others, last) in groups.items():
             if row == last and set(others) <= rows.keys():
-                columns = zip(*([ratio(race) for race in rows[name]] for name in (*others, last)))
-                means = (statistics.geometric_mean(c) if all(c) else None for c in columns)
                 title, gap = f"**{group}, geometric mean**", [""] * len(engines)
-                lines.append([title, *gap, f"**{cell(means)}**", *[""] * first])
+                means = mean_cell(rows[name] for name in (*others, last))
+                lines.append([title, *gap, means, *[""] * first])
     return with_notes(page.table(heads, lines), rows, options)
