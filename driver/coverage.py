@@ -104,7 +104,7 @@ class Coverage:
         hints, first = first_accepted(choices, attempt)
         require_fit(state, ports, [Port.of(*tensor) for tensor in first.description.outputs])
         made = first.description
-        for name, _, grows in pinned_axes(ports, made.inputs, made.pairings):
+        for name, grows in pinned_axes(ports, made.inputs, made.pairings):
             if grows:
                 raise Error(
                     f"the state {name} grows, but the model needs code for each of its sizes",

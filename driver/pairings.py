@@ -60,6 +60,13 @@ class Guess(NamedTuple):
     hints: Shapes
     axes: frozenset[tuple[str, int]]
 
+    def opened(self, tensor: ModelTensor) -> ModelTensor:
+        """An axis that an op has pinned to its made-up size has no size yet."""
+        name, hints = tensor.name, self.hints.get(tensor.name, ())
+        made_up = {(axis, n) for axis, n in enumerate(hints) if (name, axis) in self.axes}
+        axes = enumerate(tensor.dims)
+        return tensor._replace(shape=tuple(-1 if each in made_up else each[1] for each in axes))
+
 
 def guesses(
     state: Mapping[str, str], inputs: Sequence[Port], outputs: Sequence[Port], known: Shapes
@@ -108,15 +115,15 @@ def guesses(
 
 def pinned_axes(
     ports: Sequence[Port], inputs: Sequence[ModelTensor], pairings: Sequence[Pairing]
-) -> Iterator[tuple[str, int, bool]]:
-    """The state's open axes that this code takes at one size, not 0: whose, that, if it grows."""
+) -> Iterator[tuple[str, bool]]:
+    """The state's open axes that this code takes at one size, not 0: whose, and if it grows."""
     shapes = {port.name: port.shape for port in ports}
     for pairing in pairings:
         tensor = inputs[pairing.input]
         own = shapes[tensor.name] or (None,) * len(tensor.dims)
         for wanted, size, start in zip(own, tensor.dims, pairing.starts, strict=True):
             if wanted is None and size > 0:
-                yield tensor.name, size, start == EMPTY
+                yield tensor.name, start == EMPTY
 
 
 def with_zeros(

@@ -179,10 +179,9 @@ def _holding(
     if not isinstance(calls, WholeCalls) or len(calls.stepper.inputs) != len(values):
         return None
     # The runtime would start a tensor at the size that its code happens to have been made for.
-    whole, sizes = calls.description, {n for array in values.values() for n in array.shape}
-    for name, size, grows in pinned_axes(ports, whole.inputs, whole.pairings):
-        if name not in kept and (grows or size not in sizes):
-            return None
+    pinned = pinned_axes(ports, calls.description.inputs, calls.description.pairings)
+    if any(name not in kept for name, _ in pinned):
+        return None
     held = _Held(calls.stepper, calls.stepper.new_state())
     if not held.native.fill(kept):
         return None

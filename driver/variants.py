@@ -18,7 +18,7 @@ from ..lowering.description import ModelTensor, Pairing
 from . import general
 from .engines import Engine
 from .hints import typical_shapes
-from .pairings import guesses, with_zeros
+from .pairings import Guess, guesses, with_zeros
 from .ports import Array, Port, Shapes
 from .whole_calls import WholeCalls
 
@@ -175,10 +175,11 @@ class Variants:
             named = zip(input_names(main), (spec_of(x.type) for x in main.args), strict=True)
             return [ModelTensor(name, x.shape, x.dtype) for name, x in named], pairings_of(module)
 
-        choices = guesses(compiler.settings.state, ports, outputs, known)
-        return general.first_accepted(
-            choices, lambda guess: general.with_symbols(ports, guess.hints, found, guess.axes)
-        )
+        def at(guess: Guess) -> tuple[list[ModelTensor], Sequence[Pairing]]:
+            inputs, pairings = general.with_symbols(ports, guess.hints, found, guess.axes)
+            return list(map(guess.opened, inputs)), pairings
+
+        return general.first_accepted(guesses(compiler.settings.state, ports, outputs, known), at)
 
     def main(self, ports: Sequence[Port]) -> Engine | None:
         """The first general code for these inputs, leaving out any for empty ones."""

@@ -130,13 +130,21 @@ def spectrum(window):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("window", "earlier"), [(999, None), (999, 2), (2, 2)])
+@pytest.mark.parametrize(("window", "earlier"), [(999, None), (999, 2), (2, 2), (1, 1)])
 def test_it_starts_empty_whatever_size_its_code_is_for(window, earlier, compiles):
     x = np.ones((1, 1, 1), F32)
     if earlier:
         af.compile(spectrum(window), state=KEPT)(x, np.ones((1, earlier, 1), F32))
     state = af.compile(spectrum(window), state=KEPT).start()
     assert state(x)[0].tolist() == [[[1, 0]]] and state["past"].tolist() == [[[1]]]
+
+
+@pytest.mark.slow
+def test_a_size_that_only_a_guess_would_give_is_asked_for():
+    text = "(float[1, 1, 1] x, float[1, ?, 1] past) => (y, present) {"
+    text += " present = Add(past, x) y = DFT<axis = 1>(present) }"
+    with pytest.raises(af.Error, match="nothing gives axis 1 of the state past a size"):
+        af.compile(onnx(text), cache=False, state=KEPT).start()(np.ones((1, 1, 1), F32))
 
 
 @pytest.mark.slow
