@@ -105,7 +105,7 @@ def _arranged(x: Value, axes: Axes, shape: Shape) -> Value:
 
 def _delay_users(concats: Sequence[Operation], last: Operation) -> bool:
     """Move what needs any of them to after the last, unless one of them needs another."""
-    made, users = {concat.results[0] for concat in concats}, list[Operation]()
+    made, users = set[SSAValue](concat.results[0] for concat in concats), list[Operation]()
     assert last.parent is not None
     for op in last.parent.ops:
         if any(x in made for inner in op.walk() for x in inner.operands):

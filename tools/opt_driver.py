@@ -17,6 +17,7 @@ from xdsl.passes import ModulePass, PassPipeline
 from xdsl.xdsl_opt_main import xDSLOptMain
 
 from ..driver import modules
+from ..driver.collector import collector_paused
 from ..driver.general import at_usual_sizes
 from ..driver.hints import opened, typical_shapes
 from ..driver.passes import summary_of
@@ -24,7 +25,6 @@ from ..driver.pipeline import (
     ENDS_WITH,
     LADDER,
     InternalError,
-    collector_paused,
     ladder_passes,
     passes_named,
     remaining_ladder,
