@@ -10,7 +10,7 @@ import numpy as np
 from ..index import Expr, Role, Var
 from ..routes import Bound, Indices, Read, Route, reshaped, undecided
 from ..shapes import Array, Ints, Scalar, Shape, Spec, inverse_permutation, spec_of
-from ..symbols import depends_on_data, hint, same, smallest
+from ..symbols import Sym, depends_on_data, hint, same, smallest
 from .exactness import CHOOSES, Exactness
 from .op import CoreOp, Kind, core_op, require
 from .sampling import Draw
@@ -194,7 +194,8 @@ class SliceOp(MovementOp):
         for n, start, size, step in zip(x.shape, starts, shape, steps, strict=True):
             # With sizes from data, whoever makes the slice answers for it.
             inside = same(size, 0) or depends_on_data((n, start, size))
-            inside = inside or same((start, size, step), (0, n, 1))
+            # A whole axis needs no guard that it is not empty.
+            inside = inside or (isinstance(n, Sym) and same((start, size, step), (0, n, 1)))
             inside = inside or (0 <= start < n and 0 <= start + (size - 1) * step < n)
             problem = f"{size} elements from {start} in steps of {step} do not fit in {n}"
             require(step != 0 and inside, problem)
