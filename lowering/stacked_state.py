@@ -12,6 +12,7 @@ from ..dialects.core import ops
 from ..dialects.core.builder import Builder, Value
 from ..dialects.shapes import Shape, spec_of
 from ..dialects.symbols import same
+from ..rewrites.legalise.compositions.shaping import window
 
 Axes = dict[int, int]
 """For each axis whose size is not 1, which axis it is of another tensor."""
@@ -52,8 +53,7 @@ def join_once(old: BlockArgument, new: SSAValue, major: int) -> None:
 
     grown = core.concat(b.value(old), core.concat(*map(added, layers), axis=stack.axis), axis=major)
     for concat, axes, start, shape in layers:
-        starts = tuple(start * (axis == stack.axis) for axis in range(grown.rank))
-        part = core.slice(grown, starts=starts, shape=shape, steps=(1,) * grown.rank)
+        part = window(grown, stack.axis, start, shape[stack.axis])
         back = {own: axis for axis, own in axes.items()}
         concat.result.replace_all_uses_with(_arranged(part, back, concat.spec.shape).ssa)
     new.replace_all_uses_with(grown.ssa)
